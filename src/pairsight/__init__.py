@@ -1,0 +1,1 @@
+"""Pairsight: from a CSV of image pairs to trained models and a report."""

@@ -1,0 +1,1 @@
+"""Tables, images and shards. Nothing here imports TensorFlow."""

@@ -1,0 +1,32 @@
+"""Mistakes that a user can mend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Names the cause and the remedy. Commands print it without a traceback."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One bad row of a list. `row` is the line in the file, from 1, or 0 in a folder."""
+
+    file: str
+    row: int
+    cause: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}, row {self.row}" if self.row else self.file
+        return f"{place}: {self.cause}"
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else all of them."""
+    choices = sorted(known)
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(str(name).lower(), by_lower, n=1)
+    if nearest:
+        return f"Did you mean '{by_lower[nearest[0]]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "None is defined."

@@ -1,0 +1,117 @@
+"""Atomic writes, and the JSON and CSV forms that Pairsight stores."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pairsight.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _sibling(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It replaces `path` only if the block succeeds."""
+    partial = _sibling(path)
+    try:
+        yield partial
+        with partial.open("rb") as stream:
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill. It replaces `path` only if the block succeeds."""
+    partial, previous = _sibling(path), _sibling(path)
+    partial.mkdir()
+    try:
+        yield partial
+        if path.exists():
+            path.rename(previous)
+        partial.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_file(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+def to_json(value: Any, indent: int | None = 2) -> str:
+    """Strict JSON; NumPy values and paths become plain ones."""
+    return json.dumps(value, indent=indent, default=_plain, allow_nan=False)
+
+
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    write_text(path, to_json(value, indent) + "\n")
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """Read a stored JSON object whose `format_version` is at most `version`."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        found = int(content["format_version"])
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}. Check the path, or run `dvc pull`.") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is damaged or not Pairsight's. Restore or rebuild it.") from None
+    if found > version:
+        raise UserError(
+            f"{path} has format version {found}, but this Pairsight reads up to {version}. "
+            "Upgrade Pairsight."
+        )
+    return content
+
+
+def csv_text(table: "pd.DataFrame") -> str:
+    """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def defuse(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    safe = table.copy()
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(defuse)
+    return str(safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n"))
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    write_text(path, csv_text(table))
+
+
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def value_digest(value: Any) -> str:
+    """A short digest of any JSON value, whatever the order of its keys."""
+    text = json.dumps(value, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

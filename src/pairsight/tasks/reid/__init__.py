@@ -1,0 +1,1 @@
+"""Re-identification: are these two images of the same identity?"""

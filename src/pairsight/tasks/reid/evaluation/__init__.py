@@ -1,0 +1,1 @@
+"""Scores, metrics and figures. Editing this package retrains nothing."""
