@@ -1,0 +1,121 @@
+"""Text lists: their separator, quotes and line numbers."""
+
+import csv
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+
+from pairsight.data.charsets import find_encoding
+from pairsight.data.grid import HEAD_ROWS, MAX_ROW_CHARACTERS, Grid, clean
+from pairsight.data.images import SUFFIXES, has_image_suffix
+from pairsight.data.paths import image_base, resolve_paths
+from pairsight.data.settings import DatasetSettings
+from pairsight.errors import UserError
+
+SEPARATORS = (",", "\t", ";", "|", " ")
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_NONE = "\x1f"
+_END = "\ufffe"  # Unicode keeps this code point out of text.
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\r?\n?', re.IGNORECASE)
+_SUFFIX = "|".join(map(re.escape, SUFFIXES))
+
+
+def read_delimited(file: str, content: bytes, dataset: DatasetSettings, columns: int) -> Grid:
+    """`columns` is the fewest that the list can have."""
+    base = image_base(file, dataset)
+    encoding, guessed = find_encoding(
+        file, content, dataset.encoding, lambda cell: os.path.isfile(resolve_paths([cell], base)[0])
+    )
+    lines = _lines(file, io.TextIOWrapper(io.BytesIO(content), encoding, newline=""))
+    head = list(islice(lines, HEAD_ROWS))
+    hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
+    if hint:
+        head[0] = "\n"
+    if dataset.separator:
+        separator = _given_separator(file, dataset.separator)
+    else:
+        separator = hint[1] if hint else _find_separator(head, columns)
+    grid = Grid.from_rows(file, _rows(file, chain(head, lines), separator))
+    if guessed:
+        grid.warnings.append(
+            f"{file} is not UTF-8 and is read as {encoding}. If names look wrong, set `encoding`."
+        )
+    return grid
+
+
+def _lines(file: str, stream: io.TextIOWrapper) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(stream.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_ROW_CHARACTERS:
+            raise UserError(
+                f"{file}, row {number}: longer than the limit of {MAX_ROW_CHARACTERS:,} "
+                "characters. Check that this is a list, with one row on each line."
+            )
+        yield line
+
+
+def _given_separator(file: str, given: str) -> str:
+    separator = _NAMED.get(given.lower(), given.strip(" ") or " ")
+    if len(separator) != 1 or separator in '"\r\n':
+        raise UserError(
+            f"{file} cannot be read with `separator: {given}`. Give one character, `tab` or `space`."
+        )
+    return separator
+
+
+def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_separator(head: list[str], columns: int) -> str:
+    """The one that frees the most image names, and then gives the most rows of one length."""
+    lines = [line for line in head if line.strip()]
+
+    def merit(separator: str) -> tuple[int, bool, int]:
+        try:
+            rows = list(_reader(lines, separator))
+        except csv.Error:
+            return -1, False, 0
+        lengths = Counter(len(row) for row in rows if len(row) > 1)
+        regular = max(lengths.values(), default=0)
+        if not regular or (columns < 2 and regular * 2 <= len(rows)):
+            return -1, False, 0
+        images = sum(has_image_suffix(clean(cell)) for row in rows if len(row) > 1 for cell in row)
+        return images, separator != " " and regular * 2 > len(rows), regular
+
+    best = max(SEPARATORS, key=merit)
+    if merit(best)[0] < 0:
+        return _NONE
+    if best == " " and columns < 2:
+        # A bare list of paths may have spaces in them.
+        whole = sum(has_image_suffix(clean(line).strip('"')) for line in lines)
+        return best if merit(best)[0] > whole else _NONE
+    return best
+
+
+def _rows(file: str, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    # The csv module forgives an open quote and takes the rows after it as one cell. A last line
+    # that fails to come back as a row of its own, or image names inside a cell, give that away.
+    swallowed = re.compile(rf"{_END}|[\r\n].*(?:{_SUFFIX}){re.escape(separator)}", re.IGNORECASE)
+    reader = _reader(chain(lines, [_END]), separator)
+    line = 1
+    try:
+        for row in reader:
+            if reader.line_num > line and any(map(swallowed.search, row)):
+                raise UserError(
+                    f'{file}, row {line}: a quote (") opens a cell and does not close it. '
+                    "Close it or remove it."
+                )
+            if row != [_END]:
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise UserError(
+            f"{file}, row {line}: a cell is longer than the limit of "
+            f'{csv.field_size_limit():,} characters. Look for a quote (") that is not closed.'
+        ) from None

@@ -1,0 +1,155 @@
+"""Where a list's header is, and which of its rows are data."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pairsight.data.grid import HEAD_ROWS, Grid
+from pairsight.data.images import has_image_suffix
+from pairsight.data.paths import composed
+from pairsight.data.yesno import is_yes_no
+from pairsight.errors import UserError
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
+_RULE = re.compile(r"[-=_*+: ]*")
+
+
+def name_key(name: str) -> str:
+    """`Image A`, `image_a` and `imageA` are one name."""
+    return re.sub(r"[\W_]+", "", composed(name).casefold())
+
+
+@dataclass
+class Body:
+    """The data rows of a grid, and the names of their columns."""
+
+    grid: Grid
+    rows: np.ndarray
+    width: int
+    names: list[str] | None
+
+    @cached_property
+    def samples(self) -> list[list[str]]:
+        """For each column, its filled cells in rows taken evenly from the whole list."""
+        rows = self.rows[:: len(self.rows) // HEAD_ROWS + 1]
+        columns = (self.grid.codes(column, rows) for column in range(self.width))
+        return [list(self.grid.words[codes[codes > 0]]) for codes in columns]
+
+    @cached_property
+    def image_columns(self) -> list[int]:
+        return [
+            column
+            for column, cells in enumerate(self.samples)
+            if sum(map(has_image_suffix, cells)) * 2 > len(cells)
+        ]
+
+    def codes(self, column: int) -> np.ndarray:
+        return self.grid.codes(column, self.rows)
+
+    def title(self, column: int) -> str:
+        return (self.names[column] if self.names else "") or f"column {column + 1}"
+
+    def is_row_number(self, column: int) -> bool:
+        """Whether a column counts the rows, as a data frame's index does."""
+        if self.names and re.fullmatch(r"|unnamed\d+", name_key(self.names[column])):
+            cells = self.samples[column]
+            if column == 0 and all(cell.isdecimal() for cell in cells):
+                return True
+        cells = list(self.grid.words[self.grid.codes(column, self.rows[:HEAD_ROWS])])
+        return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def find_body(grid: Grid, known: Collection[str], fewest: int, header: bool | None) -> Body:
+    """`known` holds the keys of the usual column names; a row needs `fewest` cells."""
+    head = grid.head
+    at, start = _find_header(head, known, fewest, header)
+    names = None if at is None else [composed(name) for name in head[at]]
+    rows = _data_rows(grid, start, at)
+    if not len(rows):
+        raise UserError(f"{grid.file} has no rows of data. Add some, or check the path.")
+    # Of two lengths that are equally common, the longer one loses no cell.
+    lengths = np.bincount(grid.lengths[rows])
+    width = len(lengths) - 1 - int(lengths[::-1].argmax())
+    if names is None:
+        return Body(grid, rows, width, None)
+    if width == len(names) + 1 and names[-1]:
+        unnamed = Body(grid, rows, width, ["", *names])
+        if unnamed.samples[-1] and unnamed.is_row_number(0):  # R leaves out the index's name.
+            return unnamed
+    return Body(grid, rows, len(names), names)
+
+
+def _find_header(
+    head: list[list[str]], known: Collection[str], fewest: int, header: bool | None
+) -> tuple[int | None, int]:
+    """The header's index, if there is one, and the index of the first row of data."""
+    filled = [[cell for cell in row if cell] for row in head]
+    pictured = [any(map(has_image_suffix, row)) and not _is_remark(row) for row in filled]
+    full = [len(row) >= fewest and not _is_remark(row) for row in filled]
+    first = next((i for i in range(len(head)) if pictured[i] and full[i]), None)
+    above = range(len(head) if first is None else first)
+
+    if header is not False:
+        matches = {i: len({name_key(cell) for cell in filled[i]} & set(known)) for i in above}
+        if first is None:  # Any row may be data, and a class may well be called "person".
+            matches = {i: n for i, n in matches.items() if n >= fewest or sum(full[:i]) == 0}
+        named = [i for i, n in matches.items() if n and len(filled[i]) >= fewest]
+        if named:
+            at = max(named, key=lambda i: (matches[i], i))
+            return at, at + 1
+
+    if first is None:
+        first = next((i for i in range(len(head)) if full[i]), 0)
+        below = [row for row in filled[first + 1 :] if row]
+        odd = below and not _has_values(filled[first]) and all(map(_has_values, below[:5]))
+        return (first, first + 1) if header or (header is None and odd) else (None, first)
+
+    # Bad rows at the top stay in the data, where they are reported.
+    width = Counter(len(row) for row in head[first:]).most_common(1)[0][0]
+    start = first
+    while start and len(head[start - 1]) == width and _is_data(head[start - 1], header):
+        start -= 1
+    wide = [i for i in range(start) if full[i] and len(head[i]) >= len(filled[first])]
+    if wide and header is not False:
+        return wide[-1], wide[-1] + 1
+    return (start, start + 1) if header else (None, start)
+
+
+def _has_values(row: list[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell) or is_yes_no(cell) for cell in row)
+
+
+def _is_data(row: list[str], header: bool | None) -> bool:
+    filled = [cell for cell in row if cell]
+    if header or _is_remark(filled):
+        return False
+    if header is False:
+        return len(filled) > 1 or any(map(has_image_suffix, filled))
+    numbered = len(filled) > 1 and filled == [str(n) for n in range(len(filled))]  # By pandas.
+    return any(map(has_image_suffix, filled)) or (not numbered and _has_values(filled))
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A comment, or a line of dashes."""
+    first = next((cell for cell in row if cell), "")
+    if first.startswith("#") and (first[1:2] in ("", " ") or sum(map(bool, row)) == 1):
+        return not (first[1:2].strip() and has_image_suffix(first))
+    return all(_RULE.fullmatch(cell) for cell in row)
+
+
+def _data_rows(grid: Grid, start: int, header: int | None) -> np.ndarray:
+    """The rows from `start` on, less remarks and the repeated headers of joined files."""
+    rows = np.arange(start, len(grid))
+    names = None if header is None else grid.row(header)
+    suspect = np.array([word[:1] in "#-=_*+:" for word in grid.words], dtype=bool)
+    if header is not None:
+        suspect[grid.cells[grid.starts[header]]] = True
+    keep = np.ones(len(rows), dtype=bool)
+    for index in np.flatnonzero(suspect[grid.codes(0, rows)]):
+        row = grid.row(rows[index])
+        keep[index] = row != names and not _is_remark(row)
+    return rows[keep]

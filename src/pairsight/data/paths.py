@@ -1,0 +1,80 @@
+"""From the image cells of a list to references that open from the working directory."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data.settings import DatasetSettings
+
+_WINDOWS_ABSOLUTE = re.compile(r"[A-Za-z]:/|//")
+
+
+def composed(text: str) -> str:
+    """NFC, in which an accented letter has one spelling. macOS writes the other one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def image_base(path: str | Path, dataset: DatasetSettings) -> str:
+    """The folder in which a list's relative image paths start."""
+    return os.path.normpath(os.path.expanduser(dataset.root or os.path.dirname(path)))
+
+
+def resolve_images(cells: pd.Series, base: str) -> pd.Series:
+    """A normalised path for each cell, relative if `base` is. No file is opened."""
+    codes, unique = pd.factorize(cells)
+    paths = np.array(resolve_paths(unique.tolist(), base), dtype=object)
+    return pd.Series(paths[codes], index=cells.index, dtype="str")
+
+
+def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
+    """As `resolve_images`, for distinct cells. An empty cell stays empty."""
+    inside = os.path.join(os.path.abspath(base), "")
+
+    @cache
+    def listing(folder: str) -> tuple[set[str], dict[str, str]]:
+        try:
+            names = sorted(os.listdir(folder or "."))
+        except (OSError, ValueError):
+            names = []
+        return set(names), {composed(name): name for name in names}
+
+    def as_on_disk(path: str) -> str:
+        if path.isascii():
+            return path
+        folder, name = os.path.split(path)
+        folder = as_on_disk(folder)
+        if not name.isascii() and name not in listing(folder)[0]:
+            name = listing(folder)[1].get(composed(name), composed(name))
+        return os.path.join(folder, name)
+
+    @cache
+    def locate(folder: str) -> str:
+        joined = os.path.join(base, os.path.join(folder, "").removeprefix(inside))
+        short = os.path.normpath(joined)
+        # After a symbolic link, `..` does not undo the step before it.
+        if ".." in folder and os.path.realpath(joined) != os.path.realpath(short):
+            real = os.path.realpath(joined)
+            short = real if os.path.isabs(short) else os.path.relpath(real)
+        return "" if short == "." else os.path.join(short, "")
+
+    def resolve(path: str) -> str:
+        folder, slash, name = path.rpartition("/")
+        return as_on_disk(locate(folder + slash) + name) if path else ""
+
+    paths = [cell.replace("\\", "/") for cell in cells]
+    foreign = [path for path in paths if _WINDOWS_ABSOLUTE.match(path)]
+    if foreign and not os.path.exists(foreign[0]):
+        # The list comes from another computer: drop the part of its paths that precedes `base`.
+        shared = os.path.commonprefix(foreign)
+        sample = foreign[:: len(foreign) // 8 + 1]
+        for cut in (slash.end() for slash in re.finditer("/+", shared)):
+            if any(os.path.isfile(resolve(path[cut:])) for path in sample):
+                paths = [path.removeprefix(shared[:cut]) for path in paths]
+                break
+    return [resolve(path) for path in paths]

@@ -1,0 +1,120 @@
+"""Pair lists and identity lists, and how to tell them apart."""
+
+import pandas as pd
+
+from pairsight.data.headers import Body, name_key
+from pairsight.data.lists import Lists
+from pairsight.data.tables import IMAGE_NAMES, Role, body_of, read_grid, table_of
+from pairsight.errors import UserError, suggest
+from pairsight.tasks.reid.dataset import ReidDataset
+from pairsight.tasks.reid.lists import lfw, pairs
+
+
+def _side(name: str, marks: tuple[str, ...]) -> Role:
+    names = [f"{stem}_{mark}" for stem in (*IMAGE_NAMES, "im", "face") for mark in marks]
+    names += [f"{mark}_{stem}" for stem in IMAGE_NAMES for mark in marks]
+    names += [f"{stem}{mark}_path" for stem in ("image", "img") for mark in marks]
+    return Role(name, tuple(names), "image", vague_names=marks[2:])
+
+
+PAIR_ROLES = (
+    _side("image_a", ("1", "x", "a", "left", "first")),
+    _side("image_b", ("2", "y", "b", "right", "second")),
+    Role(
+        "label",
+        (
+            *("labels", "target", "same", "is_same", "same_person", "same_identity", "match"),
+            *("is_match", "decision", "genuine", "ground_truth", "truth", "y_true"),
+        ),
+        "label",
+        vague_names=("similarity", "similar", "y", "class"),
+    ),
+)
+IDENTITY_ROLES = (
+    Role("image", IMAGE_NAMES, "image"),
+    Role(
+        "identity",
+        (
+            *("identity_id", "person", "person_id", "pid", "subject", "subject_id", "individual"),
+            *("individual_id", "vehicle_id", "animal_id"),
+        ),
+        vague_names=("label", "id", "class", "class_id", "target", "name"),
+    ),
+    Role("camera", ("camera_id", "cam", "cam_id", "cid"), required=False),
+)
+_PAIR_NAMES = {role.name for role in PAIR_ROLES}
+_IDENTITY_NAMES = {role.name for role in IDENTITY_ROLES}
+
+
+def read(path: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFrame]:
+    """The form's name, and the frame of one list."""
+    for name in sorted(dataset.columns.keys() - (known := _PAIR_NAMES | _IDENTITY_NAMES)):
+        raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
+    grid = read_grid(path, dataset)
+    if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(grid):
+        return "lfw", lfw.read(grid, dataset, lists)
+
+    body = body_of(grid, PAIR_ROLES + IDENTITY_ROLES, dataset)
+    paired = _lists_pairs(body, dataset)
+    # One `columns` serves all of a dataset's lists, which may be of both kinds.
+    own = _PAIR_NAMES if paired else _IDENTITY_NAMES
+    columns = {role: column for role, column in dataset.columns.items() if role in own}
+    roles = PAIR_ROLES if paired else IDENTITY_ROLES
+    table = table_of(body, roles, dataset.model_copy(update={"columns": columns}))
+    earlier = len(lists.problems)
+    table.report_to(lists)
+    if paired:
+        frame = pairs.with_labels(table.frame, dataset, lists)
+        lists.problems[earlier:] = sorted(lists.problems[earlier:], key=lambda each: each.row)
+        if "label" not in columns:
+            _check_label_name(table.file, table.columns["label"], dataset)
+        return "pairs", frame
+
+    frame = table.frame
+    guessed = not table.has_header and not columns
+    if guessed and frame["camera"].nunique() > max(frame["identity"].nunique(), 15):
+        lists.warnings.append(
+            f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
+            "identities. If the order is another, add a header or set `columns`."
+        )
+    return "identities", frame
+
+
+def _lists_pairs(body: Body, dataset: ReidDataset) -> bool:
+    names = {name_key(name) for name in body.names or ()}
+
+    def has(role: Role) -> bool:
+        given = dataset.columns.get(role.name)
+        usual = {name_key(name) for name in (role.name, *role.names)}
+        return bool(names & (usual if given is None else {name_key(str(given))}))
+
+    if has(PAIR_ROLES[0]) and has(PAIR_ROLES[1]):
+        return True
+    if has(IDENTITY_ROLES[0]) and has(IDENTITY_ROLES[1]):
+        return False
+    pictured = len(body.image_columns)
+    if pictured == 1:
+        # One side's name alone is a pair list that lacks a column, not a list of identities.
+        return (has(PAIR_ROLES[0]) or has(PAIR_ROLES[1])) and not has(IDENTITY_ROLES[1])
+    if dataset.columns.keys() & _PAIR_NAMES or dataset.columns.keys() & _IDENTITY_NAMES:
+        return bool(dataset.columns.keys() & _PAIR_NAMES)
+    if pictured or names & set(IDENTITY_ROLES[0].name_keys()):
+        return bool(pictured)
+    if all(names & set(role.name_keys()) for role in PAIR_ROLES[:2]):
+        return True
+    if sum(map(bool, body.samples)) < 3:
+        return False
+    raise UserError(
+        f"{body.grid.file}: no column holds names such as a.jpg, so it may list pairs or "
+        "identities. Add the header `image_a,image_b,label` or `image,identity,camera`, or set "
+        "`columns` or `separator`."
+    )
+
+
+def _check_label_name(file: str, title: str, dataset: ReidDataset) -> None:
+    opposite = ("diff", "dissim", "mismatch", "notsame", "impost", "distance", "forg")
+    if dataset.same_label is None and any(word in name_key(title) for word in opposite):
+        raise UserError(
+            f"{file}: in a column named '{title}', 1 or yes may mean different. "
+            "Set `same_label` to the label that means same."
+        )
