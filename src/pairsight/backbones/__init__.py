@@ -1,0 +1,1 @@
+"""ImageNet architectures with named endpoints, and their pretrained weights."""

@@ -1,0 +1,79 @@
+"""Builds a backbone as a Keras model, and gives any model's variables stable names."""
+
+from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
+
+import keras
+
+from pairsight.backbones.catalog import get_backbone
+from pairsight.backbones.normalization import NormSettings
+from pairsight.errors import UserError
+
+
+def build_backbone(
+    name: str,
+    *,
+    endpoints: Sequence[str],
+    image_size: tuple[int | None, int | None],
+    norm: NormSettings,
+    last_stride: int = 2,
+    scope: str = "backbone",
+) -> keras.Model:
+    """A model from RGB images in 0..255 to a dict of the maps at `endpoints`."""
+    backbone = get_backbone(name)
+    if not endpoints:
+        raise ValueError(f"No endpoint of {name} is asked for.")
+    for endpoint in endpoints:
+        backbone.check(endpoint, image_size, last_stride)
+    images = keras.Input((*image_size, 3), dtype="float32", name="images")
+    mean, std = backbone.scaling.mean, backbone.scaling.std
+    scaled = keras.layers.Rescaling(
+        scale=[1 / spread for spread in std],
+        offset=[-centre / spread for centre, spread in zip(mean, std, strict=True)],
+        dtype="float32",
+        name="scaling",
+    )(images)
+    builder = backbone.builder
+    made = (resolve_name(builder) if isinstance(builder, str) else builder)(
+        scaled, norm, last_stride
+    )
+    maps = {}
+    for endpoint, features in made.items() if isinstance(made, Mapping) else made:
+        maps[endpoint] = features
+        if maps.keys() >= set(endpoints):
+            return keras.Model(images, {key: maps[key] for key in endpoints}, name=scope)
+    absent = ", ".join(endpoint for endpoint in endpoints if endpoint not in maps)
+    raise UserError(
+        f"The builder of backbone '{name}' does not give {absent}. "
+        "Make it yield every endpoint that it is registered with."
+    )
+
+
+def named_variables(layer: keras.Layer) -> dict[str, keras.Variable]:
+    """Every weight under the names of the layers that lead to it, without `layer`'s own.
+
+    Keras forbids slashes in a layer's name, so a dot stands for one. A shared weight appears once,
+    under the first name that reaches it.
+    """
+    named: dict[str, keras.Variable] = {}
+    seen: set[int] = set()
+
+    def visit(current: keras.Layer, prefix: str) -> None:
+        children = current._flatten_layers(include_self=False, recursive=False)
+        inherited = {id(weight) for child in children for weight in child.weights}
+        for weight in current.weights:
+            if id(weight) in inherited or id(weight) in seen:
+                continue
+            name = prefix + weight.name
+            if name in named:
+                raise ValueError(
+                    f"Two variables of '{layer.name}' are both called '{name}'. "
+                    "Give their layers different names."
+                )
+            named[name] = weight
+            seen.add(id(weight))
+        for child in children:
+            visit(child, f"{prefix}{child.name.replace('.', '/')}/")
+
+    visit(layer, "")
+    return named

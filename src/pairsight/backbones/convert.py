@@ -1,0 +1,113 @@
+"""Turns any source of weights into the prepared file that a warm start reads."""
+
+from pathlib import Path
+
+from pairsight.backbones.catalog import Backbone, get_backbone
+from pairsight.backbones.download import fetch_weights
+from pairsight.backbones.locate import files_of
+from pairsight.backbones.prepared import (
+    HEAD,
+    Arrays,
+    Prepared,
+    in_scope,
+    read_safetensors,
+    scopes_of,
+)
+from pairsight.backbones.readers import from_timm, read_keras, read_slim
+from pairsight.backbones.settings import WeightSettings
+from pairsight.errors import UserError, suggest
+
+_SLIM_HEADS = ("Logits", "AuxLogits", "fc6", "fc7", "fc8")
+
+
+def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) -> None:
+    """Fetch the weights if need be, and write them to `target` under Pairsight's names."""
+    backbone = get_backbone(backbone_name)
+    path = fetch_weights(backbone_name, settings)
+    source = settings.url or settings.source
+    kind, names = _kind(path), "backbone"
+    if kind == "safetensors":
+        arrays, metadata = read_safetensors(path)
+        if "conv1.weight" in arrays:
+            arrays = from_timm(arrays)
+        elif _is_network(path, arrays):
+            names = metadata.get("names", "network")
+    elif kind == "hdf5":
+        arrays = read_keras(path, backbone)
+    elif backbone.slim_scope:
+        arrays = read_slim(path, backbone)
+    else:
+        raise UserError(
+            f"{path} is not a safetensors or .h5 file, and {backbone.name} cannot start from a "
+            "TF-slim checkpoint. Set `weights` to imagenet, none or an earlier run's model."
+        )
+    root = backbone.slim_scope if kind == "slim" else None
+    arrays = _renamed(arrays, settings.rename, root, source)
+    if root:
+        _check_fits(arrays, backbone, source)
+    Prepared(arrays, names, backbone.name, source).write(target)
+
+
+def _kind(path: Path) -> str:
+    """By content, because a mirror's URL need not end in the file's name."""
+    if files_of(path) != [path]:
+        return "slim"
+    with path.open("rb") as stream:
+        start = stream.read(10)
+    if start.startswith(b"\x89HDF"):
+        return "hdf5"
+    return "safetensors" if start[8:] == b'{"' or path.suffix == ".safetensors" else "slim"
+
+
+def _is_network(path: Path, arrays: Arrays) -> bool:
+    return path.with_name("model.json").is_file() or any(
+        "backbone" in name.split("/") for name in arrays
+    )
+
+
+def _renamed(arrays: Arrays, rename: dict[str, str], root: str | None, source: str) -> Arrays:
+    """Apply the longest matching prefix, written with or without the TF-slim root scope."""
+
+    def rootless(name: str) -> str:
+        return name.removeprefix(f"{root}/") if root else name
+
+    renamed: Arrays = {}
+    origins: dict[str, str] = {}
+    used = set()
+    for origin, array in arrays.items():
+        name = origin
+        matches = [
+            (form[len(old) :].lstrip("/"), old)
+            for form in (origin, rootless(origin))
+            for old in rename
+            if in_scope(form, old)
+        ]
+        if matches:
+            rest, old = min(matches, key=lambda match: len(match[0]))
+            name = f"{rename[old]}/{rest}".strip("/")
+            used.add(old)
+        name = rootless(name)
+        if root and name.split("/")[0] in _SLIM_HEADS:
+            name = f"{HEAD}/{name}"
+        if name in renamed:
+            raise UserError(
+                f"{source}: `weights.rename` gives both {origins[name]} and {origin} the name "
+                f"{name}. Rename one of them to a scope that is not used."
+            )
+        renamed[name], origins[name] = array, origin
+    for old in rename:
+        if old not in used:
+            known = {scope for name in arrays for scope in scopes_of(rootless(name))[:2]}
+            raise UserError(f"{source} has no scope '{old}' to rename. {suggest(old, known)}")
+    return renamed
+
+
+def _check_fits(arrays: Arrays, backbone: Backbone, source: str) -> None:
+    """Another network's checkpoint is refused here, before training takes a GPU."""
+    scopes = {name.split("/")[0] for name in arrays}
+    if scopes.isdisjoint(backbone.endpoints):
+        raise UserError(
+            f"{source} has no layer of {backbone.name} under {backbone.slim_scope}. Its scopes "
+            f"are: {', '.join(sorted(scopes)) or 'none'}. Check the backbone, or map the scope "
+            f"with `weights.rename: {{<scope>: {backbone.slim_scope}}}`."
+        )

@@ -1,0 +1,197 @@
+"""Downloads, checks, unpacks and caches pretrained weights. Imports no TensorFlow."""
+
+import gzip
+import hashlib
+import logging
+import os
+import shutil
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import platformdirs
+from filelock import FileLock
+
+from pairsight.backbones.catalog import Source, get_backbone
+from pairsight.backbones.locate import files_of, locate
+from pairsight.backbones.settings import WeightSettings
+from pairsight.errors import UserError
+from pairsight.files import atomic_folder, file_digest, value_digest
+
+log = logging.getLogger(__name__)
+
+RETRY_WAITS = (1.0, 4.0, 15.0)
+TIMEOUT = 60
+_GZIP = b"\x1f\x8b"
+
+
+class DownloadError(UserError):
+    """The server could not be reached, or did not deliver the file."""
+
+
+def cache_folder() -> Path:
+    root = os.environ.get("PAIRSIGHT_CACHE") or platformdirs.user_cache_dir("pairsight")
+    return Path(root).expanduser() / "weights"
+
+
+def fetch_weights(backbone_name: str, settings: WeightSettings) -> Path:
+    """The local, unpacked weights: a file, or the prefix of a V2 checkpoint."""
+    published = get_backbone(backbone_name).weights
+    checksum = f"sha256:{settings.sha256.lower()}" if settings.sha256 else None
+    if settings.path is not None:
+        return _local(locate(settings.path), checksum, published)
+    if settings.source == "none":
+        raise UserError("`weights` is none, so there is nothing to fetch. Set it to imagenet.")
+    location = settings.url or (published and published.location)
+    if not location:
+        raise UserError(
+            f"Backbone {backbone_name} has no ImageNet weights. Set `weights: none`, or give the "
+            "path of an earlier run's model."
+        )
+    source = Source(location, checksum or (published.checksum if published else None))
+    key = source.checksum or f"url:{value_digest(source.location)}"
+    return _cached(key, lambda folder: _download(source, folder))
+
+
+def _local(path: Path, checksum: str | None, published: Source | None) -> Path:
+    if checksum and files_of(path) != [path]:
+        raise UserError(f"{path} is a checkpoint of several files. Remove `weights.sha256`.")
+    if not checksum and published and path.name == published.file_name:
+        # Every model on the hub has the same file name, so there it identifies nothing.
+        checksum = None if published.location.startswith("hf:") else published.checksum
+    _verify(path, checksum, str(path))
+    if not _is_archive(path):
+        return path
+    return _cached(f"sha256:{file_digest(path)}", lambda folder: _unpack(path, folder, str(path)))
+
+
+def _cached(key: str, fill: Callable[[Path], None]) -> Path:
+    """An entry appears whole and checked or not at all, so its presence is enough."""
+    entry = cache_folder() / key.replace(":", "-")
+    try:
+        # A filled cache may be read-only, so no lock is taken to read it.
+        if not entry.is_dir():
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{entry}.lock"):
+                if not entry.is_dir():
+                    with atomic_folder(entry) as folder:
+                        fill(folder)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to the weight cache {entry.parent}: {error.strerror or error}. "
+            "Set PAIRSIGHT_CACHE to a writable folder with free space."
+        ) from None
+    files = [file for file in entry.iterdir() if file.is_file()]
+    return files[0] if len(files) == 1 else locate(entry)
+
+
+def _download(source: Source, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        file = _with_retries(source, Path(scratch))
+        _verify(file, source.checksum, source.location)
+        if not source.checksum:
+            log.warning(
+                "No checksum is published for %s. To pin this download, set `weights.sha256: %s`.",
+                source.location,
+                file_digest(file),
+            )
+        if _is_archive(file):
+            _unpack(file, folder, source.location)
+        else:
+            file.rename(folder / file.name)
+
+
+def _with_retries(source: Source, folder: Path) -> Path:
+    waits = iter(RETRY_WAITS)
+    while True:
+        try:
+            return _transfer(source, folder)
+        # The two clients and their HTTP libraries share no narrower base class.
+        except Exception as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            wait = None if status in (401, 403, 404, 410) else next(waits, None)
+            if wait is None:
+                raise DownloadError(
+                    f"Cannot download {source.location}: {error}\nSet `weights.url` to a mirror, "
+                    "or fetch the file elsewhere and set `weights` to its path."
+                ) from None
+            log.warning("Downloading %s failed (%s). Retrying.", source.location, error)
+            time.sleep(wait)
+
+
+def _transfer(source: Source, folder: Path) -> Path:
+    log.info("Downloading %s", source.location)
+    if source.location.startswith("hf:"):
+        from huggingface_hub import hf_hub_download
+
+        owner, model, name = source.location.removeprefix("hf:").split("/", 2)
+        return Path(hf_hub_download(f"{owner}/{model}", name, local_dir=folder))
+    import pooch
+
+    file = folder / "weights"
+    pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT, chunk_size=1 << 16)(
+        source.location, str(file), None
+    )
+    return file
+
+
+def _verify(file: Path, checksum: str | None, origin: str) -> None:
+    if not checksum:
+        return
+    algorithm, expected = checksum.split(":")
+    with file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False))
+    if digest.hexdigest() != expected:
+        raise UserError(
+            f"{origin} has the {algorithm} checksum {digest.hexdigest()}, not {expected}: it is "
+            "cut short or altered. Fetch it again, or set `weights.sha256` if it should differ."
+        )
+
+
+def _start(file: Path, size: int) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(size)
+
+
+def _is_archive(path: Path) -> bool:
+    start = _start(path, 262) if path.is_file() else b""
+    # A safetensors file begins with a length, which can look like gzip's first two bytes.
+    return start.startswith(_GZIP + b"\x08") or start[257:] == b"ustar"
+
+
+def _unpack(archive: Path, folder: Path, origin: str) -> None:
+    opener = gzip.open if _start(archive, 2) == _GZIP else open
+    try:
+        with opener(archive, "rb") as stream:
+            with tarfile.open(fileobj=stream, mode="r|") as members:
+                for member in members:
+                    _extract(members, member, folder, origin)
+            # gzip's own checksum comes after the last member.
+            while stream.read(1 << 20):
+                pass
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"{origin} is cut short or damaged ({error}). Fetch it again.") from None
+    try:
+        locate(folder)
+    except UserError:
+        raise UserError(
+            f"{origin} does not hold one checkpoint. Unpack it and set `weights` to the file."
+        ) from None
+
+
+def _extract(members: tarfile.TarFile, member: tarfile.TarInfo, folder: Path, origin: str) -> None:
+    name = PurePosixPath(member.name.replace("\\", "/"))
+    escapes = name.is_absolute() or ".." in name.parts or ":" in member.name
+    if escapes or not (member.isfile() or member.isdir()):
+        raise UserError(
+            f"{origin} is unsafe to unpack: '{member.name}' is a link, a device or a path that "
+            "leaves the archive. Use the official archive."
+        )
+    if member.isfile() and (content := members.extractfile(member)):
+        target = folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as stream:
+            shutil.copyfileobj(content, stream)

@@ -1,0 +1,1 @@
+"""The architectures. Each builder yields (endpoint, map) in network order."""

@@ -1,0 +1,132 @@
+"""Reads other frameworks' weight files into Pairsight's names and layouts."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pairsight.backbones.catalog import Backbone
+from pairsight.backbones.prepared import HEAD, Arrays
+from pairsight.errors import UserError
+
+_SLIM_LEAVES = {
+    "weights": "kernel",
+    "biases": "bias",
+    "depthwise_weights": "depthwise_kernel",
+    "pointwise_weights": "pointwise_kernel",
+    **{leaf: leaf for leaf in ("gamma", "beta", "moving_mean", "moving_variance")},
+}
+_TIMM_NORM_LEAVES = {
+    "weight": "gamma",
+    "bias": "beta",
+    "running_mean": "moving_mean",
+    "running_var": "moving_variance",
+}
+
+
+def read_slim(path: Path, backbone: Backbone) -> Arrays:
+    """Scopes stay as they are. Optimizer slots, averages and counters are left out."""
+    import tensorflow as tf
+
+    arrays = {}
+    try:
+        reader = tf.train.load_checkpoint(str(path))
+        for name in sorted(reader.get_variable_to_shape_map()):
+            scope, _, leaf = name.rpartition("/")
+            if leaf in _SLIM_LEAVES:
+                arrays[f"{scope}/{_SLIM_LEAVES[leaf]}"] = reader.get_tensor(name)
+    except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
+        raise UserError(
+            f"{path} is damaged, or is not a TF-slim checkpoint, a Keras .h5 or a safetensors "
+            f"file ({str(error).splitlines()[0]}). Fetch it again, or check `weights`."
+        ) from None
+    if backbone.name == "vgg16":
+        return {re.sub(r"conv\d/(?=conv\d_)", "", name): array for name, array in arrays.items()}
+    return arrays
+
+
+def from_timm(state: Arrays) -> Arrays:
+    arrays = {}
+    for name, array in state.items():
+        *scope, leaf = name.split(".")
+        if leaf not in _TIMM_NORM_LEAVES:
+            continue
+        if scope == ["fc"]:
+            scope, leaf, array = [HEAD, "fc"], "kernel" if leaf == "weight" else leaf, array.T
+        elif array.ndim == 4:
+            leaf, array = "kernel", array.transpose(2, 3, 1, 0)
+        else:
+            leaf = _TIMM_NORM_LEAVES[leaf]
+        if scope in (["conv1"], ["bn1"]):
+            scope = ["stem", *scope]
+        arrays["/".join([*scope, leaf])] = array.astype(np.float32)
+    return arrays
+
+
+def read_keras(path: Path, backbone: Backbone) -> Arrays:
+    """Layers are matched by order, as Keras does: names in its files vary with their age."""
+    if backbone.name not in ("vgg16", "nasnet_large"):
+        raise UserError(
+            f"{path} is a Keras file, and those are read for vgg16 and nasnet_large only. "
+            f"Set `weights: imagenet` for {backbone.name}, or give a copy of that download."
+        )
+    layers = _legacy_layers(path)
+    head = [layer for layer in layers if layer[0].ndim == 2]
+    body = [layer for layer in layers if layer[0].ndim != 2]
+    names = _vgg_names(backbone) if backbone.name == "vgg16" else _nasnet_names()
+    if [len(layer) for layer in body] != [len(layer) for layer in names]:
+        raise UserError(
+            f"{path} does not have the layers of Keras's {backbone.name}: it has {len(body)} with "
+            f"weights, for {len(names)}. Check `weights` and the backbone."
+        )
+    names += [[f"{HEAD}/fc{i}/kernel", f"{HEAD}/fc{i}/bias"] for i in range(1, len(head) + 1)]
+    arrays = {
+        name: array
+        for layer_names, layer in zip(names, body + head, strict=True)
+        for name, array in zip(layer_names, layer, strict=False)
+    }
+    if backbone.name == "vgg16":
+        # Keras's VGG-16 takes BGR, and TF-slim's and this one RGB.
+        arrays["conv1_1/kernel"] = arrays["conv1_1/kernel"][:, :, ::-1]
+    return arrays
+
+
+def _legacy_layers(path: Path) -> list[list[np.ndarray]]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            root = file.get("model_weights", file)
+            groups = [root[name] for name in root.attrs["layer_names"]]
+            layers = [[group[key][()] for key in group.attrs["weight_names"]] for group in groups]
+    except OSError as error:
+        raise UserError(f"{path} is cut short or damaged ({error}). Fetch it again.") from None
+    except KeyError:
+        raise UserError(
+            f"{path} does not have the layout of Keras's published .h5 files. "
+            "Save the model with `model.save('model.h5')`."
+        ) from None
+    return [layer for layer in layers if layer]
+
+
+def _vgg_names(backbone: Backbone) -> list[list[str]]:
+    return [[f"{name}/kernel", f"{name}/bias"] for name in backbone.endpoints if "conv" in name]
+
+
+def _nasnet_names() -> list[list[str]]:
+    """The order of NASNet's layers comes from Keras's sort of its graph, so Keras is asked."""
+    import keras
+
+    from pairsight.backbones.nets.nasnet import cell_ids
+
+    # The scope keeps 85 million weights from being allocated.
+    with keras.StatelessScope(initialize_variables=False):
+        model = keras.applications.NASNetLarge(weights=None, include_top=False)
+    scopes = {suffix: scope for scope, suffix in cell_ids().items()}
+    names = []
+    for layer in model.layers:
+        if layer.weights:
+            suffix = re.search(r"_((?:stem_|reduce_)?\d+)$", layer.name)
+            scope = scopes[suffix[1]] if suffix else "Conv0"
+            names.append([f"{scope}/{layer.name}/{weight.name}" for weight in layer.weights])
+    return names
