@@ -13,6 +13,7 @@ WIDTH, HEIGHT = 64, 128
 # Pillow draws hard edges; drawing larger and shrinking smooths them.
 OVERSAMPLING = 2
 LEAF: Colour = (84, 138, 84)
+SIGNS = ((214, 92, 80), (70, 130, 190), (240, 200, 96), (60, 132, 116), (52, 56, 72), WHITE)
 
 
 def _trees(pen: Pen, wall: Colour, x: float) -> None:
@@ -85,6 +86,17 @@ def _street(canvas: ImageDraw.ImageDraw, camera: Camera, random: Random) -> None
     pen.box(camera.ground, 0, 0, WIDTH, HEIGHT)
     for y in (0, 12, 30, 56):
         pen.line(shade(camera.ground, 0.1), 1, (0, y), (WIDTH, y))
+    if random.random() < 0.6:
+        _kiosk(pen, random)
+
+
+def _kiosk(pen: Pen, random: Random) -> None:
+    """A patch of colour as large as a shirt, so that colour alone does not find the person."""
+    colour, x = random.choice(SIGNS), random.choice((-1, 1)) * random.uniform(16, 36) + WIDTH / 2
+    top, foot = random.uniform(-62, -36), random.uniform(4, 22)
+    pen.box(colour, x - 20, top, x + 20, foot)
+    pen.box(shade(colour, 0.3), x - 22, top - 4, x + 22, top)
+    pen.box(blend(colour, WHITE, 0.35), x - 14, top + 7, x + 14, top + 26)
 
 
 def _obstacle(canvas: ImageDraw.ImageDraw, random: Random) -> None:
@@ -102,13 +114,20 @@ def _obstacle(canvas: ImageDraw.ImageDraw, random: Random) -> None:
         pen.box(WHITE, x - 5.2, top + 5, x + 5.2, top + 9)
 
 
+def _shadow(picture: Image.Image, random: Random) -> None:
+    """A building's shadow falls aslant over the upper or the lower part."""
+    edge, slant, end = random.uniform(35, 95), random.uniform(-30, 30), random.choice((0, HEIGHT))
+    corners = [(0, end), (0, edge - slant), (WIDTH, edge + slant), (WIDTH, end)]
+    ImageDraw.Draw(picture, "RGBA").polygon(corners, (10, 12, 30, random.randint(50, 95)))
+
+
 def photograph(person: Person, camera: Camera, random: Random) -> Image.Image:
     """One 128 x 64 picture of `person`, cropped as loosely as a detector would."""
     picture = Image.new("RGB", (WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING), camera.wall)
     canvas = ImageDraw.Draw(picture)
     _street(canvas, camera, random)
-    scale = random.uniform(0.88, 1.06) * OVERSAMPLING
-    centre = (WIDTH / 2 + random.uniform(-7, 7), HEIGHT / 2 + 2 + random.uniform(-5, 5))
+    scale = random.uniform(0.84, 1.02) * OVERSAMPLING
+    centre = (WIDTH / 2 + random.uniform(-12, 12), HEIGHT / 2 + 2 + random.uniform(-6, 6))
     pen = Pen(
         canvas,
         origin=(centre[0] * OVERSAMPLING, centre[1] * OVERSAMPLING),
@@ -122,8 +141,10 @@ def photograph(person: Person, camera: Camera, random: Random) -> Image.Image:
         _obstacle(canvas, random)
 
     picture = picture.reduce(OVERSAMPLING)
+    if random.random() < 0.55:
+        _shadow(picture, random)
     if camera.blur:
         picture = picture.filter(ImageFilter.GaussianBlur(camera.blur))
-    light, haze = random.uniform(0.78, 1.08), random.uniform(0, 14)
+    light, haze = random.uniform(0.88, 1.1), random.uniform(0, 14)
     red, green, blue = (light * gain * random.uniform(0.97, 1.03) for gain in camera.cast)
     return picture.convert("RGB", (red, 0, 0, haze, 0, green, 0, haze, 0, 0, blue, haze))
