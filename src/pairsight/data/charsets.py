@@ -56,7 +56,8 @@ def _check(file: str, content: bytes, encoding: str) -> None:
         ) from None
     except (LookupError, ValueError):
         raise UserError(
-            f"{file} cannot be read with `encoding: {encoding}`. Use a name such as utf-8 or cp1252."
+            f"{file} cannot be read with `encoding: {encoding}`. "
+            "Use a name such as utf-8 or cp1252."
         ) from None
 
 

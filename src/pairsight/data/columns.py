@@ -93,7 +93,9 @@ def _named(body: Body, role: Role, free: list[int], vague: bool) -> list[int]:
     if vague:
         named = [c for c in named if c or not body.is_row_number(c) or len(free) == 1]
     if role.kind == "image":
-        named = [c for c in named if c in body.image_columns] or named
+        # A column without suffixes yields to one with them, unless it has the role's own name.
+        plain = [c for c in named if not body.image_columns or have[c] == name_key(role.name)]
+        named = [c for c in named if c in body.image_columns] or plain
     elif role.kind == "label":
         named = [c for c in named if _holds_yes_no(body, c)] or named
     else:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from pairsight.data.charsets import find_encoding
 from pairsight.data.grid import HEAD_ROWS, MAX_ROW_CHARACTERS, Grid, clean
@@ -15,6 +16,9 @@ from pairsight.data.images import SUFFIXES, has_image_suffix
 from pairsight.data.paths import image_base, resolve_paths
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -61,12 +65,13 @@ def _given_separator(file: str, given: str) -> str:
     separator = _NAMED.get(given.lower(), given.strip(" ") or " ")
     if len(separator) != 1 or separator in '"\r\n':
         raise UserError(
-            f"{file} cannot be read with `separator: {given}`. Give one character, `tab` or `space`."
+            f"{file} cannot be read with `separator: {given}`. "
+            "Give one character, `tab` or `space`."
         )
     return separator
 
 
-def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str) -> "Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -15,7 +15,8 @@ from pairsight.data.yesno import is_yes_no
 from pairsight.errors import UserError
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
-_RULE = re.compile(r"[-=_*+: ]*")
+_RULE = re.compile(r"[-=_*+: ]*|```\w*")
+_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 
 def name_key(name: str) -> str:
@@ -74,8 +75,10 @@ def find_body(grid: Grid, known: Collection[str], fewest: int, header: bool | No
     # Of two lengths that are equally common, the longer one loses no cell.
     lengths = np.bincount(grid.lengths[rows])
     width = len(lengths) - 1 - int(lengths[::-1].argmax())
-    if names is None:
+    if names is None or _is_numbering(names):
         return Body(grid, rows, width, None)
+    if width == len(names) - 1 and names[0] == "#":  # NumPy's `# a b label`.
+        names = names[1:]
     if width == len(names) + 1 and names[-1]:
         unnamed = Body(grid, rows, width, ["", *names])
         if unnamed.samples[-1] and unnamed.is_row_number(0):  # R leaves out the index's name.
@@ -97,7 +100,7 @@ def _find_header(
         matches = {i: len({name_key(cell) for cell in filled[i]} & set(known)) for i in above}
         if first is None:  # Any row may be data, and a class may well be called "person".
             matches = {i: n for i, n in matches.items() if n >= fewest or sum(full[:i]) == 0}
-        named = [i for i, n in matches.items() if n and len(filled[i]) >= fewest]
+        named = [i for i, n in matches.items() if n >= fewest or (n and full[i])]
         if named:
             at = max(named, key=lambda i: (matches[i], i))
             return at, at + 1
@@ -129,12 +132,17 @@ def _is_data(row: list[str], header: bool | None) -> bool:
         return False
     if header is False:
         return len(filled) > 1 or any(map(has_image_suffix, filled))
-    numbered = len(filled) > 1 and filled == [str(n) for n in range(len(filled))]  # By pandas.
-    return any(map(has_image_suffix, filled)) or (not numbered and _has_values(filled))
+    return any(map(has_image_suffix, filled)) or (_has_values(filled) and not _is_numbering(row))
+
+
+def _is_numbering(row: list[str]) -> bool:
+    """The header `0,1,2`, which pandas writes for columns without names."""
+    filled = [cell for cell in row if cell]
+    return len(filled) > 1 and filled == [str(n) for n in range(len(filled))]
 
 
 def _is_remark(row: list[str]) -> bool:
-    """A comment, or a line of dashes."""
+    """A comment, a line of dashes or a code fence."""
     first = next((cell for cell in row if cell), "")
     if first.startswith("#") and (first[1:2] in ("", " ") or sum(map(bool, row)) == 1):
         return not (first[1:2].strip() and has_image_suffix(first))
@@ -142,14 +150,19 @@ def _is_remark(row: list[str]) -> bool:
 
 
 def _data_rows(grid: Grid, start: int, header: int | None) -> np.ndarray:
-    """The rows from `start` on, less remarks and the repeated headers of joined files."""
+    """The rows from `start` on, less remarks, totals and the repeated headers of joined files."""
     rows = np.arange(start, len(grid))
     names = None if header is None else grid.row(header)
-    suspect = np.array([word[:1] in "#-=_*+:" for word in grid.words], dtype=bool)
+    suspect = np.array([word[:1] in "#-=_*+:`" for word in grid.words], dtype=bool)
     if header is not None:
         suspect[grid.cells[grid.starts[header]]] = True
     keep = np.ones(len(rows), dtype=bool)
     for index in np.flatnonzero(suspect[grid.codes(0, rows)]):
         row = grid.row(rows[index])
         keep[index] = row != names and not _is_remark(row)
-    return rows[keep]
+    rows = rows[keep]
+    return rows[:-1] if len(rows) > 1 and _is_total(grid.row(rows[-1])) else rows
+
+
+def _is_total(row: list[str]) -> bool:
+    return name_key(row[0]) in _TOTALS and all(_NUMBER.fullmatch(cell) for cell in row[1:] if cell)

@@ -99,7 +99,8 @@ def read_pair_records(
             seen[digest] = record.reference(key)
         return seen[digest]
 
-    rows, problems = [], []
+    rows: list[tuple[str, int, str, str, str]] = []
+    problems = []
     for record in walk_records(files):
         if not rows and IMAGE_A not in record.features and IMAGE_B not in record.features:
             raise UserError(

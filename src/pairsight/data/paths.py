@@ -71,7 +71,7 @@ def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
     foreign = [path for path in paths if _WINDOWS_ABSOLUTE.match(path)]
     if foreign and not os.path.exists(foreign[0]):
         # The list comes from another computer: drop the part of its paths that precedes `base`.
-        shared = os.path.commonprefix(foreign)
+        shared = os.path.commonprefix(foreign)  # noqa: RUF071 (it is cut at slashes only)
         sample = foreign[:: len(foreign) // 8 + 1]
         for cut in (slash.end() for slash in re.finditer("/+", shared)):
             if any(os.path.isfile(resolve(path[cut:])) for path in sample):

@@ -22,6 +22,8 @@ from pairsight.errors import Problem, UserError
 __all__ = ["IMAGE_NAMES", "Role", "Table", "body_of", "read_grid", "read_table", "table_of"]
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+(\.0)?)?")
+# No-break spaces and full-width digits.
+_LOOK_ALIKES = {0xA0: " ", 0x202F: " "} | {0xFF10 + digit: str(digit) for digit in range(10)}
 _CONTROL = re.compile(r"[\0\r\n]")
 
 
@@ -133,10 +135,12 @@ def _fault(role: Role, word: str) -> str:
 
 
 def _plain(words: list[str]) -> list[str]:
+    """One spelling for what looks the same, so that an identity does not fall in two."""
+    words = [word if word.isascii() else composed(word).translate(_LOOK_ALIKES) for word in words]
     # One gap in a column of whole numbers makes pandas write 7 as 7.0.
     if all(map(_WHOLE_NUMBER.fullmatch, words)):
         return [word.removesuffix(".0") for word in words]
-    return [composed(word) for word in words]
+    return words
 
 
 def _column(words: list[str], codes: np.ndarray) -> pd.Series:

@@ -22,7 +22,7 @@ _FLAGS = {
     **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), YES),
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), NO),
 }
-_WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0*)?")
+_WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0*)?(?:e[-+]?0+)?")
 
 
 def _spelling(cell: str) -> str:
@@ -34,6 +34,11 @@ def _spelling(cell: str) -> str:
 def is_yes_no(cell: str) -> bool:
     word = _spelling(cell)
     return word in _FLAGS or word in _OUTRIGHT
+
+
+def is_outright(cell: str) -> bool:
+    """Whether a label is a word such as `same`, which no column name can turn around."""
+    return _spelling(cell) in _OUTRIGHT
 
 
 def yes_no(cells: pd.Series, yes: str | None = None) -> np.ndarray:

@@ -5,6 +5,7 @@ import pandas as pd
 from pairsight.data.headers import Body, name_key
 from pairsight.data.lists import Lists
 from pairsight.data.tables import IMAGE_NAMES, Role, body_of, read_grid, table_of
+from pairsight.data.yesno import is_outright
 from pairsight.errors import UserError, suggest
 from pairsight.tasks.reid.dataset import ReidDataset
 from pairsight.tasks.reid.lists import lfw, pairs
@@ -42,13 +43,16 @@ IDENTITY_ROLES = (
     ),
     Role("camera", ("camera_id", "cam", "cam_id", "cid"), required=False),
 )
+_NO_CAMERA = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "unknown", "-", "?")
 _PAIR_NAMES = {role.name for role in PAIR_ROLES}
 _IDENTITY_NAMES = {role.name for role in IDENTITY_ROLES}
 
 
 def read(path: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFrame]:
     """The form's name, and the frame of one list."""
-    for name in sorted(dataset.columns.keys() - (known := _PAIR_NAMES | _IDENTITY_NAMES)):
+    known = _PAIR_NAMES | _IDENTITY_NAMES
+    if unknown := dataset.columns.keys() - known:
+        name = min(unknown)
         raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
     grid = read_grid(path, dataset)
     if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(grid):
@@ -66,11 +70,12 @@ def read(path: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFra
     if paired:
         frame = pairs.with_labels(table.frame, dataset, lists)
         lists.problems[earlier:] = sorted(lists.problems[earlier:], key=lambda each: each.row)
-        if "label" not in columns:
+        if not all(map(is_outright, table.frame["label"].unique())):
             _check_label_name(table.file, table.columns["label"], dataset)
         return "pairs", frame
 
     frame = table.frame
+    frame["camera"] = frame["camera"].mask(frame["camera"].isin(_NO_CAMERA), "")
     guessed = not table.has_header and not columns
     if guessed and frame["camera"].nunique() > max(frame["identity"].nunique(), 15):
         lists.warnings.append(
