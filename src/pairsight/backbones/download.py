@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 RETRY_WAITS = (1.0, 4.0, 15.0)
 TIMEOUT = 60
 _GZIP = b"\x1f\x8b"
+_TABLE_END = bytes.fromhex("57fb808b247547db")
 
 
 class DownloadError(UserError):
@@ -100,6 +101,12 @@ def _download(source: Source, folder: Path) -> None:
             )
         if _is_archive(file):
             _unpack(file, folder, source.location)
+        elif not source.checksum and not _is_single_file(file):
+            # A proxy's login page comes with status 200, and must not stay in the cache.
+            raise UserError(
+                f"{source.location} is not a file of weights: it starts with {_start(file, 20)!r}. "
+                "Check the URL and any proxy."
+            )
         else:
             file.rename(folder / file.name)
 
@@ -160,6 +167,14 @@ def _is_archive(path: Path) -> bool:
     start = _start(path, 262) if path.is_file() else b""
     # A safetensors file begins with a length, which can look like gzip's first two bytes.
     return start.startswith(_GZIP + b"\x08") or start[257:] == b"ustar"
+
+
+def _is_single_file(path: Path) -> bool:
+    """HDF5, safetensors, or a V1 checkpoint, whose table ends in a magic number."""
+    with path.open("rb") as stream:
+        start = stream.read(10)
+        stream.seek(max(path.stat().st_size - 8, 0))
+        return start.startswith(b"\x89HDF") or start[8:] == b'{"' or stream.read() == _TABLE_END
 
 
 def _unpack(archive: Path, folder: Path, origin: str) -> None:

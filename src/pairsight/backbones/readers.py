@@ -119,9 +119,10 @@ def _nasnet_names() -> list[list[str]]:
 
     from pairsight.backbones.nets.nasnet import cell_ids
 
-    # The scope keeps 85 million weights from being allocated.
+    # The scope keeps 85 million weights from being allocated. Without a size, Keras leaves out
+    # the layers that halve a map.
     with keras.StatelessScope(initialize_variables=False):
-        model = keras.applications.NASNetLarge(weights=None, include_top=False)
+        model = keras.applications.NASNetLarge((331, 331, 3), include_top=False, weights=None)
     scopes = {suffix: scope for scope, suffix in cell_ids().items()}
     names = []
     for layer in model.layers:
