@@ -1,0 +1,3 @@
+from pairsight.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `pairsight` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from pairsight.cli import check, project, score
+from pairsight.errors import UserError
+from pairsight.progress import start_logging
+
+app = typer.Typer(
+    help="From a CSV of image pairs to trained re-identification models and a report.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(check.check)
+app.add_typer(score.app, name="score")
+app.command()(project.record_inputs)
+
+
+def main() -> None:
+    start_logging()
+    try:
+        app(prog_name="pairsight")
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: {error.filename}: {error.strerror}. Check the path and its permissions.")

@@ -1,0 +1,26 @@
+"""Printing a command's result, for people or for programs."""
+
+import logging
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from pairsight.files import to_json
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+log = logging.getLogger(__name__)
+
+
+def show(result: Mapping[str, Any], as_json: bool) -> None:
+    """Any `warnings` go to standard error as well."""
+    for warning in result.get("warnings", []):
+        log.warning("%s", warning)
+    if as_json:
+        print(to_json(result))
+        return
+    shown = {key: value for key, value in result.items() if key != "warnings"}
+    width = max(map(len, shown), default=0)
+    for key, value in shown.items():
+        print(f"{key:<{width}}  {f'{value:.4f}' if isinstance(value, float) else value}")

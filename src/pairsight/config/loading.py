@@ -1,0 +1,179 @@
+"""Reading and checking a whole config."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field
+
+from pairsight.config.runs import expand_run, resolve_run
+from pairsight.config.validation import validated
+from pairsight.data.settings import DatasetSettings, PathText, Settings
+from pairsight.errors import UserError, suggest
+from pairsight.plugins import load_plugins
+from pairsight.tasks import get_task
+from pairsight.training.settings import RunSettings
+from pairsight.training.task import Task
+
+NAME = r"[^\W_][\w.+-]*"
+
+
+class ReportSettings(Settings):
+    title: str = "Pairsight report"
+    pictures: bool = True
+    """Whether the report shows images of the data. Turn it off to share it without people."""
+
+
+class ConfigFile(Settings):
+    datasets: dict[str, dict[str, Any]] = Field(min_length=1)
+    """Name to dataset."""
+    runs: dict[str, dict[str, Any]] = Field(min_length=1)
+    """Name to run."""
+    results_dir: PathText = "results"
+    """Where the outputs go."""
+    report: ReportSettings = ReportSettings()
+    plugins: list[str] = []
+    """Modules to import, which register your own matchers and backbones."""
+
+
+@dataclass(frozen=True)
+class Run:
+    task: Task
+    settings: RunSettings
+    group: str
+    """The name that this run shares with its other seeds."""
+
+
+@dataclass(frozen=True)
+class Config:
+    datasets: dict[str, DatasetSettings]
+    runs: dict[str, Run]
+    results_dir: Path
+    report: ReportSettings
+    plugins: list[str]
+
+    def weights_run(self, name: str) -> str | None:
+        """The run of this config whose model the run `name` starts from."""
+        path = self.runs[name].settings.weights.path
+        folder = path.parent if path and path.name == "model" else path
+        if (
+            folder
+            and folder.name in self.runs
+            and folder.parent.resolve() == self.results_dir.resolve()
+        ):
+            return folder.name
+        return None
+
+
+def _check_name(section: str, name: str) -> None:
+    if not re.fullmatch(NAME, name) or name.startswith("report.") or len(name) > 200:
+        raise UserError(
+            f"{section}: {name!r} cannot name a folder. Use letters, digits and _ . + -, starting "
+            "with a letter or a digit."
+        )
+
+
+def parse_dataset(values: Mapping[str, Any], place: str) -> DatasetSettings:
+    task = get_task(str(values.get("task") or "reid"))
+    given = {key: value for key, value in values.items() if value is not None}
+    dataset = validated(task.dataset_type, given | {"task": task.name}, place)
+    if dataset.synthetic and dataset.synthetic not in task.generators:
+        advice = suggest(dataset.synthetic, task.generators)
+        raise UserError(f"{place}.synthetic: there is no generator '{dataset.synthetic}'. {advice}")
+    if dataset.val_fraction + dataset.test_fraction >= 1:
+        raise UserError(f"{place}: `val_fraction` and `test_fraction` leave nothing to train on.")
+    return dataset
+
+
+def _check_reference(place: str, name: object, known: Mapping[str, Any], kind: str) -> None:
+    if name is None:
+        raise UserError(f"{place}: this key is required. Choose from: {', '.join(known)}.")
+    if str(name) not in known:
+        raise UserError(f"{place}: there is no {kind} '{name}'. {suggest(name, known)}")
+
+
+def _check_links(config: Config) -> None:
+    before = {}
+    for name, run in config.runs.items():
+        settings, mining = run.settings, run.settings.mining_run()
+        same_task = {key: other for key, other in config.runs.items() if other.task is run.task}
+        for other in filter(None, [mining, *settings.evaluation_runs()]):
+            _check_reference(f"runs.{name}", other, same_task, f"{run.task.name} run")
+        datasets = {key: d for key, d in config.datasets.items() if d.task == run.task.name}
+        for other in settings.evaluation.datasets:
+            _check_reference(
+                f"runs.{name}.evaluation.datasets", other, datasets, f"{run.task.name} dataset"
+            )
+        before[name] = {other for other in (mining, config.weights_run(name)) if other}
+    try:
+        TopologicalSorter(before).prepare()
+    except CycleError as error:
+        circle = " -> ".join(error.args[1])
+        raise UserError(f"runs: these wait for each other: {circle}. Remove one link.") from None
+
+
+def parse_config(values: Mapping[str, Any]) -> Config:
+    file = validated(ConfigFile, {k: v for k, v in values.items() if v is not None}, "")
+    load_plugins(file.plugins)
+    datasets, runs = {}, {}
+    for name, entry in file.datasets.items():
+        _check_name("datasets", name)
+        datasets[name] = parse_dataset(entry, f"datasets.{name}")
+    for written, entry in file.runs.items():
+        for name, group, chosen in expand_run(written, entry):
+            _check_name("runs", name)
+            if name in runs:
+                raise UserError(f"runs: two runs come to the name '{name}'. Rename one.")
+            _check_reference(f"runs.{written}.dataset", chosen.get("dataset"), datasets, "dataset")
+            task = get_task(datasets[str(chosen["dataset"])].task)
+            runs[name] = Run(task, resolve_run(task, chosen, f"runs.{written}"), group)
+    results_dir = Path(file.results_dir)
+    if results_dir.name in ("", "..") or set("{}") & set(file.results_dir):
+        raise UserError("results_dir: name a folder of its own, without braces, such as `results`.")
+    config = Config(datasets, runs, results_dir, file.report, file.plugins)
+    _check_links(config)
+    return config
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """YAML lets the last of two equal keys win, which would silently drop a run."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"'{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(path.read_bytes(), _StrictLoader)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}. Check the config's path.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise UserError(
+            f"{path}, line {line}: {error.problem}. Mend the YAML: indent with spaces, and put "
+            "single quotes round a value with a colon or a backslash."
+        ) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{path} cannot be read ({error}). Save it as UTF-8 YAML.") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{path} holds no settings. It needs `datasets` and `runs`.")
+    return values
+
+
+def read_config(path: Path) -> Config:
+    values = read_yaml(path)
+    try:
+        return parse_config(values)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None

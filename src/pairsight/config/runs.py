@@ -1,0 +1,95 @@
+"""From a run as the user wrote it to full settings: presets, seeds and grids."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from pairsight.config.validation import validated
+from pairsight.errors import UserError, suggest
+from pairsight.files import value_digest
+from pairsight.training.settings import RunSettings
+from pairsight.training.task import Task
+
+NAMED_SECTIONS = ("matcher", "optimizer", "schedule")
+
+
+def _spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`optimizer: adam` as `optimizer: {name: adam}`. An empty key counts as absent."""
+    return {
+        key: {"name": value} if key in NAMED_SECTIONS and isinstance(value, str) else value
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+def _replaces(new: Any, old: Any) -> bool:
+    """Whether `new` is another thing than `old`, and not `old` with other options."""
+    if isinstance(new, Mapping) and isinstance(old, Mapping):
+        return bool(new.get("name", old.get("name")) != old.get("name"))
+    return bool(new != old)
+
+
+def resolve_run(task: Task, values: Mapping[str, Any], place: str = "run") -> RunSettings:
+    """The preset that `values["model"]` names, overridden by the other values."""
+    model = values.get("model")
+    if not isinstance(model, str) or model not in task.presets:
+        cause = "this key is required" if model is None else f"'{model}' is no {task.name} model"
+        raise UserError(f"{place}.model: {cause}. {suggest(model, task.presets)}")
+    given, preset = _spelled_out(values), _spelled_out(task.presets[model])
+    merged = dict(preset)
+    for key, dependents in task.run_type.preset_dependents.items():
+        if key in given and (key == "epochs" or _replaces(given[key], preset.get(key))):
+            for dependent in dependents:
+                merged.pop(dependent, None)
+    for key, value in given.items():
+        extends = isinstance(value, Mapping) and not _replaces(value, merged.get(key))
+        merged[key] = {**merged[key], **value} if extends else value
+    settings = validated(task.run_type, merged, place, also=("seeds", "grid"))
+    try:
+        task.check_settings(settings)
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+    return settings
+
+
+def _with(values: Mapping[str, Any], path: str, value: Any) -> dict[str, Any]:
+    key, _, rest = path.partition(".")
+    inner = _spelled_out(values).get(key)
+    return {
+        **values,
+        key: _with(inner if isinstance(inner, Mapping) else {}, rest, value) if rest else value,
+    }
+
+
+def _label(value: Any) -> str:
+    text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text if re.fullmatch(r"[A-Za-z0-9_.+-]{1,60}", text) else value_digest(value)[:6]
+
+
+def _choices(values: Any, place: str) -> list[Any]:
+    if not isinstance(values, list) or not values or len({_label(v) for v in values}) < len(values):
+        raise UserError(
+            f"{place}: give a list of different values, such as [0, 1], not {values!r}."
+        )
+    return values
+
+
+def expand_run(name: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """(run name, name of its group of seeds, values) for each point of `grid` and `seeds`."""
+    values = dict(values)
+    grid, seeds = values.pop("grid", None) or {}, values.pop("seeds", None)
+    if not isinstance(grid, Mapping):
+        raise UserError(f"runs.{name}.grid: give keys with lists, such as `{{width: [32, 64]}}`.")
+    if seeds is not None and ("seed" in values or "seed" in grid):
+        raise UserError(f"runs.{name}: give either `seed` or `seeds`.")
+    axes = [_choices(choices, f"runs.{name}.grid.{key}") for key, choices in grid.items()]
+    for point in product(*axes):
+        group, chosen = name, values
+        for key, value in zip(map(str, grid), point, strict=True):
+            group, chosen = f"{group}.{_label(key)}-{_label(value)}", _with(chosen, key, value)
+        if seeds is None:
+            yield group, group, chosen
+            continue
+        for seed in _choices(seeds, f"runs.{name}.seeds"):
+            yield f"{group}.seed-{_label(seed)}", group, {**chosen, "seed": seed}

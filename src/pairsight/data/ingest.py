@@ -1,0 +1,180 @@
+"""From a task's lists to checked, sharded images."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data import images
+from pairsight.data.audit import audit_images
+from pairsight.data.dataset import FORMAT_VERSION, Arranged
+from pairsight.data.lists import Lists, image_columns
+from pairsight.data.settings import DatasetSettings
+from pairsight.data.shards import ShardWriter
+from pairsight.errors import Problem, UserError
+from pairsight.files import atomic_folder, write_csv, write_json
+from pairsight.progress import progress
+
+CHUNK = 16
+SHOWN_PROBLEMS = 200
+
+
+@dataclass
+class Scanned:
+    """Lists whose images have all been decoded. Frames hold image ids, and no bad row."""
+
+    frames: dict[str, pd.DataFrame]
+    names: list[str]
+    sizes: np.ndarray
+    """(images, 2): height and width."""
+    contents: np.ndarray
+    """A digest of each image's pixels."""
+    problems: list[Problem]
+    meta: dict[str, Any]
+
+
+def _inspect(reference: str) -> tuple[bytes, tuple[int, ...], int] | str:
+    """The image's bytes, size and pixel digest, or why it cannot be used."""
+    try:
+        content = images.read_source(reference)
+        pixels = images.decode(content)
+    except FileNotFoundError:
+        return "no such file"
+    except OSError as error:
+        return str(error.strerror or error).lower()
+    except (UserError, ValueError) as error:
+        return str(error)
+    digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
+    return content, pixels.shape[:2], int.from_bytes(digest[:8], signed=True)
+
+
+def _inspect_all(references: list[str], threads: int) -> Iterator[Any]:
+    """In order and in parallel, holding only a few chunks of images at a time."""
+    window = CHUNK * threads * 4
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(references), window):
+            part = references[start : start + window]
+            chunks = [part[i : i + CHUNK] for i in range(0, len(part), CHUNK)]
+            for results in pool.map(lambda chunk: [_inspect(name) for name in chunk], chunks):
+                yield from results
+
+
+def scan(
+    lists: Lists, keep: Callable[[str, bytes], None] | None = None, threads: int | None = None
+) -> Scanned:
+    """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
+    references = lists.references()
+    names, sizes, contents, causes = [], [], [], {}
+    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1))
+    with progress("Reading images", len(references), "image") as bar:
+        for reference, result in zip(references, inspected, strict=True):
+            bar.update()
+            if isinstance(result, str):
+                causes[reference] = result
+                continue
+            names.append(reference)
+            sizes.append(result[1])
+            contents.append(result[2])
+            if keep:
+                keep(reference, result[0])
+
+    ids, frames, problems = pd.Index(names, dtype=object), {}, list(lists.problems)
+    for split, frame in lists.frames.items():
+        numbered = {}
+        for column in image_columns(frame):
+            codes, distinct = pd.factorize(frame[column])
+            numbered[column] = ids.get_indexer(distinct.astype(object))[codes].astype(np.int32)
+            bad = frame.loc[numbered[column] < 0, ["file", "row", column]]
+            for file, row, name in bad.itertuples(index=False):
+                problems.append(Problem(str(file), int(row), f"{name}: {causes[name]}"))
+        good = np.all([found >= 0 for found in numbered.values()], axis=0)
+        frames[split] = frame.assign(**numbered)[good].reset_index(drop=True)
+    problems = sorted(set(problems), key=lambda problem: (problem.file, problem.row, problem.cause))
+    shapes = np.array(sizes, np.int32).reshape(-1, 2)
+    return Scanned(frames, names, shapes, np.array(contents, np.int64), problems, lists.meta)
+
+
+def bad_rows(problems: list[Problem]) -> int:
+    """A row may have several problems. In a folder, each problem is a file of its own."""
+    return len({(problem.file, problem.row or problem.cause) for problem in problems})
+
+
+def _problem_table(problems: list[Problem]) -> pd.DataFrame:
+    return pd.DataFrame(problems, columns=["file", "row", "cause"])
+
+
+def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> None:
+    """Raise an error that lists the problems, or the first ones if `full_list` can hold all."""
+    if not problems:
+        return
+    lines = [f"  {problem}" for problem in problems]
+    if full_list and len(lines) > SHOWN_PROBLEMS:
+        write_csv(full_list, _problem_table(problems))
+        lines[SHOWN_PROBLEMS:] = [f"  ... and {len(lines) - SHOWN_PROBLEMS} more: see {full_list}"]
+    remedy = "Mend these rows, or set `on_bad_rows: skip` on the dataset to drop them."
+    if any(problem.cause.endswith("no such file") for problem in problems):
+        remedy += " Image paths start at the list's folder, unless `root` names another."
+    count = bad_rows(problems)
+    raise UserError("\n".join([f"{count} bad row{'s' * (count > 1)}:", *lines, remedy]))
+
+
+def refuse_empty_splits(scanned: Scanned, dataset: DatasetSettings) -> None:
+    for split, frame in scanned.frames.items():
+        if frame.empty:
+            source = dataset.sources().get(split, dataset.train)
+            example = f" For example, {scanned.problems[0]}." if scanned.problems else ""
+            raise UserError(f"{source}: no usable {split} row.{example} Check it and `root`.")
+
+
+def ingest(
+    lists: Lists,
+    dataset: DatasetSettings,
+    arrange: Callable[[Scanned], Arranged],
+    folder: Path,
+    *,
+    digest: str = "",
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> dict[str, Any]:
+    """Write `folder/shards/` and `folder/manifest.json`, and return the manifest."""
+    with atomic_folder(folder / "shards") as partial:
+        with ShardWriter(partial) as writer:
+            scanned = scan(lists, writer.add, threads)
+        if dataset.on_bad_rows == "stop":
+            refuse_bad_rows(scanned.problems, problem_list)
+        refuse_empty_splits(scanned, dataset)
+        arranged = arrange(scanned)
+        index = np.array(writer.index, np.int64)
+        np.savez_compressed(partial / "index.npz", index=index, sizes=scanned.sizes)
+        np.savez(partial / "lists.npz", allow_pickle=False, **arranged.arrays)
+        write_json(partial / "names.json", scanned.names, indent=0)
+        warnings = [*lists.warnings, *arranged.warnings]
+        warnings += audit_images(arranged.images, scanned.contents, scanned.names)
+        if scanned.problems:
+            write_csv(partial / "skipped_rows.csv", _problem_table(scanned.problems))
+            warnings.append(
+                f"{bad_rows(scanned.problems)} bad rows were skipped, such as "
+                f"{scanned.problems[0]}. See {folder / 'shards' / 'skipped_rows.csv'}."
+            )
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "task": dataset.task,
+            "digest": digest,
+            "synthetic": bool(dataset.synthetic),
+            "sources": dataset.sources(),
+            "images": len(scanned.names),
+            "skipped_rows": bad_rows(scanned.problems),
+            "splits": arranged.counts,
+            "notes": arranged.notes,
+            "warnings": warnings,
+            "shards": writer.describe(),
+            "meta": arranged.meta,
+        }
+    write_json(folder / "manifest.json", manifest)
+    return manifest

@@ -1,0 +1,51 @@
+"""Progress bars and log lines, all on standard error."""
+
+import logging
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+
+class _Lines:
+    """Gives each redraw of a bar a line of its own, for a log file."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+
+
+def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm:
+    """A bar with an ETA. It appears only for slow work, and redraws rarely in a log file."""
+    interactive = sys.stderr.isatty()
+    return tqdm(
+        desc=label,
+        total=total,
+        unit=unit,
+        initial=initial,
+        file=sys.stderr if interactive else _Lines(),
+        ascii=not interactive or None,
+        delay=2 if interactive else 20,
+        mininterval=0.3 if interactive else 20,
+        maxinterval=60,
+        dynamic_ncols=interactive,
+    )
+
+
+class _AboveBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
+        write = tqdm.write if sys.stderr.isatty() else print
+        write(level + self.format(record), file=sys.stderr)
+
+
+def start_logging(file: Path | None = None) -> None:
+    logger = logging.getLogger("pairsight")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.handlers = [_AboveBar()]
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        logger.addHandler(handler)

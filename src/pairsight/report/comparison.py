@@ -1,0 +1,84 @@
+"""Which run is best on a dataset, and whether the test set can tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairsight.data.bootstrap import interval
+from pairsight.report.results import Result
+
+LABELS = {"auc": "AUC", "eer": "EER", "f": "F", "f1": "F1"}
+LABELS |= {f"{kind}{k}": f"{kind}-{k}" for kind in ("rank", "top") for k in (1, 5, 10)}
+
+
+def label(key: str) -> str:
+    return " ".join(LABELS.get(word, word) for word in key.split("_"))
+
+
+@dataclass
+class Group:
+    """The runs that differ only in their seed."""
+
+    name: str
+    results: list[Result]
+
+    def values(self, key: str) -> np.ndarray:
+        return np.array([r.metrics[key] for r in self.results if key in r.metrics], float)
+
+    def mean(self, key: str) -> float:
+        return float(self.values(key).mean())
+
+    def spread(self, key: str) -> float | None:
+        values = self.values(key)
+        return float(values.std(ddof=1)) if len(values) > 1 else None
+
+    def draws(self, key: str) -> np.ndarray | None:
+        """Bootstrap values of the mean, which resample the seeds as well as the test set."""
+        if any(key not in result.details["draws"] for result in self.results):
+            return None
+        draws = np.array([result.details["draws"][key] for result in self.results], float)
+        seeds = np.random.default_rng(list(self.name.encode())).integers(
+            len(draws), size=draws.shape
+        )
+        return np.asarray(np.take_along_axis(draws, seeds, axis=0).mean(axis=0))
+
+    def interval(self, key: str) -> tuple[float, float] | None:
+        draws = self.draws(key)
+        return None if draws is None else interval(draws)
+
+
+def ranked_groups(results: Sequence[Result]) -> list[Group]:
+    """Best first, by the first headline metric."""
+    names = dict.fromkeys(result.group for result in results)
+    groups = [Group(name, [r for r in results if r.group == name]) for name in names]
+    return sorted(groups, key=lambda group: -group.mean(results[0].details["headline"][0]))
+
+
+def _lead(best: Group, other: Group, key: str) -> str:
+    gap = 100 * (best.mean(key) - other.mean(key))
+    ours, theirs = best.draws(key), other.draws(key)
+    if ours is None or theirs is None:
+        return f"It leads {other.name} by {gap:.1f} points."
+    low, high = (100 * end for end in interval(ours - theirs))
+    figures = f"{gap:.1f} points (95% interval {low:.1f} to {high:.1f})"
+    if low > 0:
+        return f"It beats {other.name}, the runner-up, by {figures}."
+    return f"This test set cannot tell it from {other.name}: its lead is {figures}."
+
+
+def conclusion(groups: Sequence[Group]) -> list[str]:
+    best, details = groups[0], groups[0].results[0].details
+    key, bounds = details["headline"][0], best.interval(details["headline"][0])
+    within = f" (95% interval {bounds[0]:.1%} to {bounds[1]:.1%})" if bounds else ""
+    verb = "is best, with" if len(groups) > 1 else "reaches"
+    sentences = [f"{best.name} {verb} {label(key)} {best.mean(key):.1%}{within}."]
+    if len(groups) > 1:
+        sentences.append(_lead(best, groups[1], key))
+    for name, metrics in details["baselines"].items():
+        if key in metrics:
+            sentences.append(f"The {name} baseline has {metrics[key]:.1%}.")
+            weak = [g.name for g in groups if (g.interval(key) or [g.mean(key)])[0] <= metrics[key]]
+            if weak:
+                sentences.append(f"Not clearly above it: {', '.join(weak)}.")
+    return sentences

@@ -1,0 +1,165 @@
+"""Verification and ranking on the test split."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from pairsight.data import bootstrap
+from pairsight.data.dataset import Dataset
+from pairsight.errors import UserError
+from pairsight.files import csv_text
+from pairsight.tasks.reid.evaluation import figures, protocol, ranking, verification
+from pairsight.tasks.reid.evaluation.search import Embed, Search
+from pairsight.tasks.reid.identities import Members
+from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.settings import ReidEvaluation
+from pairsight.training.results import Evaluation
+
+if TYPE_CHECKING:
+    from pairsight.training.model import Model
+
+RAW_PIXELS = "raw pixels"
+
+log = logging.getLogger(__name__)
+
+
+def check_protocol(data: Dataset, options: ReidEvaluation) -> None:
+    search = Search.of(data, options)
+    if search is None or search.single_shot:
+        return
+    if explanation := protocol.explain_unmatched(*search.labels()):
+        unmatched = protocol.unmatched_queries(*search.labels())
+        source = data.manifest["sources"].get("query", data.manifest["sources"]["train"])
+        if sum(map(len, unmatched.values())) == len(search.query):
+            raise UserError(f"{source}: {explanation}")
+        log.warning("%s: %s", source, explanation)
+
+
+def _raw_pixels(data: Dataset, images: np.ndarray) -> Embed:
+    """The baseline that any model must beat: each image at 32x32, as a vector."""
+    small = [
+        cv2.resize(data.images.load(i), (32, 32), interpolation=cv2.INTER_AREA) for i in images
+    ]
+    vectors = np.reshape(small, (len(images), -1))
+    return lambda wanted: vectors[np.searchsorted(images, wanted)]
+
+
+def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Embed) -> Evaluation:
+    pairs, calibration = data.arrays["test_pairs"], encoded.model.calibration
+    a, b, labels = pairs.T
+    scores, threshold = encoded.scores(a, b), calibration["threshold"]
+    same = scores >= threshold
+    groups = Members.from_arrays(data.arrays, "test").identities_of(pairs[:, :2]).T
+    draws = [
+        (
+            verification.weighted_auc(scores, labels, weights),
+            weights @ (same == labels) / max(1, weights.sum()),
+        )
+        for weights in bootstrap.pair_weights(*groups)
+    ]
+    raw = np.concatenate(
+        [
+            np.sum(
+                ranking.unit_rows(pixels(part[:, 0])) * ranking.unit_rows(pixels(part[:, 1])),
+                axis=1,
+            )
+            for part in np.array_split(pairs, len(pairs) // 2048 + 1)
+        ]
+    )
+    baseline = verification.verification_metrics(raw, labels, 0)
+    table = {
+        "image_a": data.names[a],
+        "image_b": data.names[b],
+        "label": labels,
+        "score": scores,
+        "probability": verification.probability(scores, calibration),
+        "same": same.astype(int),
+    }
+    return Evaluation(
+        metrics=verification.verification_metrics(scores, labels, threshold)
+        | {"pairs": len(pairs)},
+        headline=["auc", "eer", "accuracy"],
+        scores=pd.DataFrame(table),
+        protocol=f"Verification on {len(pairs):,} pairs ({labels.sum():,} same), with the "
+        "threshold chosen on validation pairs.",
+        draws=dict(zip(("auc", "accuracy"), np.transpose(draws), strict=True)),
+        charts=[figures.roc_chart(scores, labels), figures.score_chart(scores, labels, threshold)],
+        galleries=[
+            *figures.worst_pairs(data, pairs, scores, options.examples),
+            figures.attention_gallery(encoded, data, pairs, options.examples),
+        ],
+        baselines={RAW_PIXELS: {key: baseline[key] for key in ("auc", "eer")}},
+    )
+
+
+def _add_ranking(
+    evaluation: Evaluation,
+    search: Search,
+    encoded: Encoded,
+    data: Dataset,
+    embed: Embed,
+    pixels: Embed,
+) -> None:
+    options = search.options
+    rescores = bool(
+        search.shortlist(encoded.model.network.matcher.rescores or bool(options.shortlist_run))
+    )
+    result = search.rank(embed, encoded if rescores else None, options.rerank)
+    evaluation.metrics = result.metrics() | evaluation.metrics
+    if rescores:
+        plain = search.rank(embed, rerank=options.rerank).metrics()
+        evaluation.metrics |= {f"{key}_without_rescoring": plain[key] for key in ("rank1", "mAP")}
+    evaluation.headline[:0] = (
+        ["rank1", "rank5", "rank10"] if search.single_shot else ["mAP", "rank1", "rank5", "mINP"]
+    )
+    evaluation.protocol = f"{search.describe(rescores)} {evaluation.protocol}"
+    if "split" in data.meta:
+        evaluation.protocol += f" Split: {data.meta['split']}."
+    people = search.query.identities[result.queries][result.valid]
+    for key, values in {"mAP": result.ap, "rank1": result.hits(1)}.items():
+        evaluation.draws[key] = bootstrap.mean_draws(values[result.valid], people)
+    baseline = search.rank(pixels).metrics()
+    evaluation.baselines[RAW_PIXELS] |= {
+        k: baseline[k] for k in ("mAP", "rank1", "rank5", "rank10", "mINP")
+    }
+    if not search.single_shot and (unmatched := protocol.explain_unmatched(*search.labels())):
+        evaluation.warnings.append(unmatched)
+
+    sides = [np.stack([s.images, s.identities], axis=1) for s in (search.query, search.gallery)]
+    evaluation.charts.insert(0, figures.cmc_chart(result))
+    evaluation.galleries.insert(
+        0, figures.ranked_strips(data, result, sides[0], sides[1], options.examples * 3 // 4)
+    )
+    rows = {
+        "query": data.names[search.query.images[result.queries]],
+        "best_match": data.names[search.gallery.images[result.top[:, 0]]],
+        "first_true_match": result.first_hit + 1,
+        "ap": result.ap,
+    }
+    evaluation.files["queries.csv"] = csv_text(pd.DataFrame(rows)[result.valid]).encode(
+        "utf-8", "replace"
+    )
+
+
+def evaluate(
+    model: Model, data: Dataset, options: ReidEvaluation, others: Callable[[str], Model]
+) -> Evaluation:
+    search = Search.of(data, options)
+    searched = [search.query.images, search.gallery.images] if search else []
+    encoded = Encoded(model, data.images.load, data.arrays["test_pairs"][:, :2], *searched)
+    pixels = _raw_pixels(data, encoded.images)
+    evaluation = _verify(encoded, data, options, pixels)
+    if search:
+        embedder = encoded
+        if options.shortlist_run:
+            embedder = Encoded(
+                others(options.shortlist_run), data.images.load, *searched, method="embed"
+            )
+        _add_ranking(evaluation, search, encoded, data, embedder.embeddings, pixels)
+    return evaluation

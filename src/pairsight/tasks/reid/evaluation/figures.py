@@ -1,0 +1,115 @@
+"""The report's charts and pictures of pairs and rankings."""
+
+import numpy as np
+
+from pairsight.data import drawing
+from pairsight.data.dataset import Dataset
+from pairsight.tasks.reid.evaluation.ranking import Ranking
+from pairsight.tasks.reid.evaluation.verification import roc_points
+from pairsight.tasks.reid.scoring import Encoded
+from pairsight.training.results import Chart, Gallery, Picture
+
+
+def roc_chart(scores: np.ndarray, labels: np.ndarray) -> Chart:
+    far, tar = roc_points(scores, labels)
+    series = {"": {"x": far, "y": tar}}
+    return Chart("ROC", "lines", series, "false accept rate", "true accept rate", True, shared=True)
+
+
+def cmc_chart(result: Ranking) -> Chart:
+    series = {"": {"x": np.arange(1, 21), "y": result.cmc(20)}}
+    return Chart("CMC", "lines", series, "rank", "queries matched", shared=True)
+
+
+def score_chart(scores: np.ndarray, labels: np.ndarray, threshold: float) -> Chart:
+    edges = np.histogram_bin_edges(scores.astype(np.float64), 40)
+    series = {
+        name: {"edges": edges, "counts": np.histogram(scores[labels == label], edges)[0]}
+        for name, label in (("same", 1), ("different", 0))
+    }
+    return Chart(
+        "Test scores", "histogram", series, "score", "pairs", marker=("threshold", threshold)
+    )
+
+
+def _thumbnails(data: Dataset, images: np.ndarray) -> list[np.ndarray]:
+    return [drawing.thumbnail(data.images.load(image)) for image in images]
+
+
+def worst_pairs(data: Dataset, pairs: np.ndarray, scores: np.ndarray, count: int) -> list[Gallery]:
+    def pictures(label: int, order: np.ndarray) -> list[Picture]:
+        return [
+            Picture.of(
+                drawing.side_by_side(_thumbnails(data, pairs[row, :2])),
+                f"score {scores[row]:.2f}",
+                "\n".join(data.names[pairs[row, :2]]),
+            )
+            for row in order[pairs[order, 2] == label][:count]
+        ]
+
+    order = np.argsort(scores, kind="stable")
+    return [
+        Gallery("Worst same pairs", "One identity, yet the lowest scores.", pictures(1, order)),
+        Gallery(
+            "Worst different pairs",
+            "Two identities, yet the highest scores.",
+            pictures(0, order[::-1]),
+        ),
+    ]
+
+
+def draw_attention(images: list[np.ndarray], maps: list[np.ndarray]) -> np.ndarray:
+    """The pair, and the pair under its attention maps."""
+    plain = [drawing.thumbnail(image, 128) for image in images]
+    return drawing.side_by_side(
+        plain + [drawing.heat_overlay(*both) for both in zip(plain, maps, strict=True)]
+    )
+
+
+def attention_pictures(encoded: Encoded, data: Dataset, pairs: np.ndarray) -> list[np.ndarray]:
+    """Empty if the matcher has no attention or gates."""
+    result = encoded.compare(pairs[:, 0], pairs[:, 1], "explain") if len(pairs) else {}
+    return [
+        draw_attention([data.images.load(image) for image in pair[:2]], [on_a, on_b])
+        for pair, on_a, on_b in zip(
+            pairs, result.get("attention_a", []), result.get("attention_b", []), strict=False
+        )
+    ]
+
+
+def example_pairs(pairs: np.ndarray, count: int) -> np.ndarray:
+    """Half same and half different, spread over the list."""
+    kinds = [pairs[pairs[:, 2] == label] for label in (1, 0)]
+    return np.concatenate(
+        [rows[np.linspace(0, len(rows) - 1, count // 2, dtype=int)] for rows in kinds]
+    )
+
+
+def attention_gallery(encoded: Encoded, data: Dataset, pairs: np.ndarray, count: int) -> Gallery:
+    chosen = example_pairs(pairs, count)
+    pictures = [
+        Picture.of(pixels, "same" if pair[2] else "different", "\n".join(data.names[pair[:2]]))
+        for pair, pixels in zip(chosen, attention_pictures(encoded, data, chosen), strict=False)
+    ]
+    note = "Each pair, then its attention or gate maps. Yellow marks what counted most."
+    return Gallery("Where the matcher looks", note, pictures)
+
+
+def ranked_strips(
+    data: Dataset, result: Ranking, query: np.ndarray, gallery: np.ndarray, count: int
+) -> Gallery:
+    """`query` and `gallery` are rows of (image, identity). Shows queries from best to worst."""
+    order = np.flatnonzero(result.valid)[np.argsort(-result.ap[result.valid], kind="stable")]
+    pictures = []
+    for row in order[np.unique(np.linspace(0, len(order) - 1, count, dtype=int))]:
+        probe, found = query[result.queries[row]], gallery[result.top[row][result.top[row] >= 0]]
+        colours = [drawing.RIGHT if same else drawing.WRONG for same in found[:, 1] == probe[1]]
+        first, *others = _thumbnails(data, np.append(probe[0], found[:, 0]))
+        matches = drawing.side_by_side(
+            [drawing.framed(*both) for both in zip(others, colours, strict=True)]
+        )
+        strip = drawing.side_by_side([drawing.framed(first, drawing.NEUTRAL), matches], gap=14)
+        caption = f"AP {result.ap[row]:.2f}, first true match at rank {result.first_hit[row] + 1}"
+        pictures.append(Picture.of(strip, caption, data.names[probe[0]]))
+    note = "A query, then its best matches: blue is right, orange is wrong. Best query first."
+    return Gallery("Ranked matches", note, pictures)

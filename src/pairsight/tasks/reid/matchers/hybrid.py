@@ -1,0 +1,103 @@
+"""The modern embedding, plus a light matcher that looks for each cell in the other image."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from pairsight.backbones.normalization import BatchNorm
+from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, take, unit_length
+from pairsight.tasks.reid.matchers.blocks import convolution
+from pairsight.tasks.reid.matchers.metric import FAR, Metric
+from pairsight.training.network import Objective
+from pairsight.training.replicas import Tensor, gather, mean_share
+
+HARD_POSITIVES, HARD_NEGATIVES = 2, 6
+SHARPNESS = 10.0
+LOGIT_SCALE = 16.0
+
+
+class Hybrid(Metric):
+    """The score is the embeddings' cosine plus `weight` times the matcher's similarity."""
+
+    rescores = True
+
+    def __init__(self, context: Context, **kwargs: Any) -> None:
+        super().__init__(context, **kwargs)
+        height, width, _ = context.shape
+        channels = context.settings.width
+        self.cells = convolution(channels, 1, "cells")
+        self.cell_norm = BatchNorm(context.norm, scale=True, epsilon=1e-5, name="cell_norm")
+        self.importance = keras.layers.Dense(1, kernel_initializer="zeros", name="importance")
+        # People stand upright, so a cell starts by preferring cells of about its own height.
+        rows = np.repeat(np.arange(height), width) / height
+        prior = (-32 * (rows[:, None] - rows) ** 2).astype(np.float32)
+        self.prior = self.add_weight(
+            prior.shape, lambda *_, **__: prior, name="prior", autocast=False
+        )
+        self.difference = keras.layers.Dense(channels // 2, "relu", name="difference")
+        self.verdict = keras.layers.Dense(
+            1, use_bias=False, kernel_initializer="zeros", name="verdict"
+        )
+        self.weight = self.add_weight((), "ones", trainable=False, name="weight", autocast=False)
+
+    def _local(self, maps: Tensor, training: bool) -> Features:
+        height, width, _ = self.context.shape
+        cells = self.cell_norm(self.cells(maps), training=training)
+        cells = ops.reshape(cells, (-1, height * width, cells.shape[-1]))
+        importance = ops.softmax(ops.cast(self.importance(cells)[..., 0], "float32"))
+        return {"cells": unit_length(cells), "importance": importance}
+
+    def encode(self, maps: Tensor, training: bool) -> Features:
+        return super().encode(maps, training) | self._local(maps, training)
+
+    def _one_way(self, similarity: Tensor, source: Features, target: Features) -> Tensor:
+        """Each source cell's importance times how well the target holds it."""
+        attention = ops.softmax(SHARPNESS * similarity + self.prior)
+        found = ops.matmul(attention, target["cells"])
+        squares = ops.square(source["cells"] - found) * source["cells"].shape[-1]
+        correction = (
+            ops.cast(self.verdict(self.difference(squares))[..., 0], "float32") / LOGIT_SCALE
+        )
+        return (ops.sum(attention * similarity, axis=-1) + correction) * source["importance"]
+
+    def _match(self, a: Features, b: Features) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        similarity = tf.matmul(a["cells"], b["cells"], transpose_b=True)
+        on_a = self._one_way(similarity, a, b)
+        on_b = self._one_way(ops.transpose(similarity, (0, 2, 1)), b, a)
+        grid = (-1, *self.context.shape[:2])
+        return ops.sum(on_a + on_b, axis=-1) / 2, (ops.reshape(on_a, grid), ops.reshape(on_b, grid))
+
+    def parts(self, a: Features, b: Features) -> Features:
+        """The two terms of the score, from which validation chooses `weight`."""
+        return {"cosine": super().compare(a, b, False).score, "match": self._match(a, b)[0]}
+
+    def compare(self, a: Features, b: Features, training: bool) -> Comparison:
+        match, attention = self._match(a, b)
+        cosine = super().compare(a, b, training).score
+        return Comparison(cosine + self.weight * match, attention=attention)
+
+    def objective(self, maps: Tensor, batch: Mapping[str, Tensor]) -> Objective:
+        objective, embeddings = self._embedding_objective(maps, batch)
+        cosines = tf.stop_gradient(tf.matmul(embeddings, gather(embeddings), transpose_b=True))
+        counts = [min(wanted, cosines.shape[1]) for wanted in (HARD_POSITIVES, HARD_NEGATIVES)]
+        positives = tf.math.top_k(ops.where(batch["positives"], -cosines, -FAR), counts[0])
+        negatives = tf.math.top_k(ops.where(batch["negatives"], cosines, -FAR), counts[1])
+
+        own = self._local(maps, True)
+        everyone = {name: gather(values) for name, values in own.items()}
+        anchors = np.repeat(np.arange(maps.shape[0]), sum(counts))
+        others = ops.reshape(ops.concatenate([positives.indices, negatives.indices], axis=1), (-1,))
+        match = self._match(take(own, anchors), take(everyone, others))[0]
+        logits = LOGIT_SCALE * ops.reshape(match, (-1, sum(counts)))
+
+        # Each positive must beat all of its anchor's negatives, as it has to in a shortlist.
+        real_negatives = negatives.values > -FAR
+        rivals = ops.where(real_negatives, logits[:, counts[0] :], -FAR)
+        losses = ops.softplus(ops.logsumexp(rivals, axis=1, keepdims=True) - logits[:, : counts[0]])
+        usable = (positives.values > -FAR) & ops.any(real_negatives, axis=1, keepdims=True)
+        objective.losses["match"] = mean_share(losses, usable)
+        return objective

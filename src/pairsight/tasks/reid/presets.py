@@ -1,0 +1,79 @@
+"""Model names as data: a feature map, a matcher and a training recipe."""
+
+from typing import Any
+
+Preset = dict[str, Any]
+
+V1_MID = {"backbone": "inception_v1", "endpoint": "Mixed_4f"}
+V1_TOP = {"backbone": "inception_v1", "endpoint": "Mixed_5c"}
+V4 = {"backbone": "inception_v4", "endpoint": "Mixed_7d"}
+IRV2 = {"backbone": "inception_resnet_v2", "endpoint": "PreAuxLogits"}
+NAS = {"backbone": "nasnet_large", "endpoint": "Cell_17"}
+
+# 2.5e-7 times the sum over one device's 50 pairs, restated per pair.
+GATE_PENALTY = 1.25e-5
+
+
+def _original(feature: Preset, name: str, width: int, **options: Any) -> Preset:
+    return feature | {
+        "matcher": {"name": name, **options},
+        "width": width,
+        "image_size": [224, 112],
+        "optimizer": {"name": "momentum"},
+        "learning_rate": 0.01,
+        "schedule": {"name": "stepped"},
+        "epochs": 10,
+        "min_steps": 200,
+    }
+
+
+def _modern(name: str) -> Preset:
+    return {
+        "backbone": "resnet50",
+        "last_stride": 1,
+        "matcher": {"name": name},
+        "image_size": [256, 128],
+        "sampler": "identities",
+        "augment": {"shift": 0.04, "erase": 0.5},
+        "optimizer": {"name": "adam"},
+        "learning_rate": 0.001,
+        "schedule": {"name": "cosine", "warmup": 0.1},
+        "weight_decay": 5e-4,
+        "epochs": 60,
+        "min_steps": 200,
+    }
+
+
+PRESETS: dict[str, Preset] = {
+    "embedding": _modern("metric"),
+    "hybrid": _modern("hybrid"),
+    "DCSL": _original(IRV2, "concat", 1024),
+    "DCSL_inception_v1": _original(V1_TOP, "concat", 1024),
+    "DCSL_inception_v4": _original(V4, "concat", 2048, readout="wide"),
+    "DCSL_NAS": _original(NAS, "concat", 1024),
+    "CoAttention": _original(
+        V1_TOP, "stacked", 1024, projection="dense", output_projection=True, readout="mean"
+    ),
+    "MultiLayerMultiHeadCoAttention": _original(V1_TOP, "stacked", 1024),
+    "MultiHeadCoAttention": _original(V1_TOP, "four_way", 1024),
+    "MultiHeadCoAttention_inv4": _original(V4, "four_way", 1024) | {"attention_width": 1536},
+    "MultiHeadAttentionBaseModel": _original(V1_MID, "align", 256),
+    "MultiHeadAttentionBaseModel_fixed": _original(V1_MID, "align", 256, tied=True),
+    "MultiHeadAttentionBaseModel_res": _original(V1_MID, "align", 256, tied=True, residual=True),
+    "MultiHeadAttentionBaseModel_set_share_softmax": _original(
+        V1_MID, "align", 256, tied=True, shared=True
+    ),
+    "AttentionBaseModel": _original(V1_MID, "gated", 256, gate_penalty=GATE_PENALTY),
+    "CoAttentionBaseModel": _original(
+        V1_MID, "gated", 256, gate="joint", gate_penalty=GATE_PENALTY
+    ),
+    "ParallelAttentionBaseModel_v2": _original(V1_MID, "gated", 256, branches=8, merge="chain"),
+    "CoAttentionBaseModel_v2": _original(V1_MID, "gated", 256, gate="guided", branches=8),
+    "ContrastiveModel": _original(V1_TOP, "embedding", 256),
+}
+
+# Other spellings that the original script accepted.
+ALIASES = {
+    "ParallelAttentionBaseModel": "ParallelAttentionBaseModel_v2",
+    "ContrastiveModel_attention": "ContrastiveModel",
+}

@@ -1,0 +1,100 @@
+"""Encoding each image once, and scoring pairs from the cached features."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pairsight.progress import progress
+
+if TYPE_CHECKING:
+    from pairsight.training.model import Model
+
+Arrays = Mapping[str, np.ndarray]
+
+MEMORY_BYTES = 512 << 20
+BATCH_BYTES = 16 << 20
+
+
+def _allocate(rows: int, example: np.ndarray) -> np.ndarray:
+    """A large matcher's maps of a large gallery go to a temporary file."""
+    shape = (rows, *example.shape[1:])
+    if rows * example[0].nbytes <= MEMORY_BYTES:
+        return np.empty(shape, example.dtype)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, example.dtype, "w+", shape=shape)
+
+
+def encode(
+    model: Model,
+    load: Callable[[Any], np.ndarray],
+    sources: Sequence[Any] | np.ndarray,
+    method: str = "encode",
+) -> dict[str, np.ndarray]:
+    features: dict[str, np.ndarray] = {}
+    start = 0
+    for batch in model.stream(method, load, sources):
+        features = features or {name: _allocate(len(sources), rows) for name, rows in batch.items()}
+        stop = start + len(batch["embedding"])
+        for name, rows in batch.items():
+            features[name][start:stop] = rows
+        start = stop
+    return features
+
+
+def compare(
+    model: Model,
+    a: Arrays,
+    b: Arrays,
+    rows_a: np.ndarray,
+    rows_b: np.ndarray,
+    method: str = "compare",
+) -> dict[str, np.ndarray]:
+    """The outputs of `method` for the pairs (a[rows_a[i]], b[rows_b[i]])."""
+    a = {name: a[name] for name in model.network.needed_on("a")}
+    b = {name: b[name] for name in model.network.needed_on("b")}
+    pair_bytes = sum(values[0].nbytes for side in (a, b) for values in side.values())
+    size = int(np.clip(BATCH_BYTES // pair_bytes, model.batch_size, 4096))
+    results = []
+    with progress("Pairs", len(rows_a), "pair") as bar:
+        for start in range(0, len(rows_a), size):
+            first, second = rows_a[start : start + size], rows_b[start : start + size]
+            sides = {n: v[first] for n, v in a.items()}, {n: v[second] for n, v in b.items()}
+            results.append(model.run(method, *sides))
+            bar.update(len(first))
+    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+
+
+class Encoded:
+    """Some images of a dataset, encoded, and addressed by their ids."""
+
+    def __init__(
+        self,
+        model: Model,
+        load: Callable[[int], np.ndarray],
+        *images: np.ndarray,
+        method: str = "encode",
+    ) -> None:
+        self.model = model
+        self.images = np.unique(np.concatenate([ids.ravel() for ids in images]))
+        self.features = encode(model, load, self.images, method)
+
+    def embeddings(self, images: np.ndarray) -> np.ndarray:
+        return np.asarray(self.features["embedding"][np.searchsorted(self.images, images)])
+
+    def compare(
+        self, a: np.ndarray, b: np.ndarray, method: str = "compare"
+    ) -> dict[str, np.ndarray]:
+        """`a` and `b` are broadcast against each other; so is the start of each result's shape."""
+        a, b = np.broadcast_arrays(a, b)
+        rows = (np.searchsorted(self.images, side.ravel()) for side in (a, b))
+        results = compare(self.model, self.features, self.features, next(rows), next(rows), method)
+        return {
+            name: values.reshape(a.shape + values.shape[1:]) for name, values in results.items()
+        }
+
+    def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.compare(a, b)["score"]

@@ -1,0 +1,104 @@
+"""What the validation split decides: progress, the matcher's weight and the threshold."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pairsight.data.dataset import Dataset
+from pairsight.tasks.reid.evaluation import ranking, verification
+from pairsight.tasks.reid.evaluation.protocol import UNKNOWN_CAMERA, Labels, unmatched_queries
+from pairsight.tasks.reid.identities import Members
+from pairsight.tasks.reid.scoring import Encoded
+
+if TYPE_CHECKING:
+    from pairsight.training.model import Model
+
+MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8)
+MOST_QUERIES = 1000
+SHORTLIST = 100
+
+log = logging.getLogger(__name__)
+
+
+def _search(data: Dataset) -> tuple[Labels, Labels] | None:
+    """Some validation images as queries among all of them, if their identities are known."""
+    if "val" not in data.meta["named_splits"]:
+        return None
+    members = Members.from_arrays(data.arrays, "val")
+    chosen = slice(None, None, -(-len(members) // MOST_QUERIES))
+    for cameras in (members.cameras, np.full(len(members), UNKNOWN_CAMERA)):
+        gallery = Labels(members.identities, cameras, members.images)
+        query = Labels(members.identities[chosen], cameras[chosen], members.images[chosen])
+        if sum(map(len, unmatched_queries(query, gallery).values())) < len(query):
+            return query, gallery
+    return None
+
+
+def _similarity(encoded: Encoded, *sides: Any) -> ranking.Similarity:
+    return ranking.cosine(*(encoded.embeddings(side.images) for side in sides))
+
+
+def _collapse(scores: np.ndarray) -> list[str]:
+    if np.ptp(scores) > 1e-3:
+        return []
+    return [
+        "The model has collapsed: it gives every validation pair the same score. Lower "
+        "`learning_rate`, add a warm-up, or start from pretrained weights."
+    ]
+
+
+def validate(model: Model, data: Dataset) -> dict[str, float]:
+    a, b, labels = data.arrays["val_pairs"].T
+    encoded = Encoded(model, data.images.load, data.arrays["val_images"])
+    scores, metrics = encoded.scores(a, b), {}
+    for warning in _collapse(scores):
+        log.warning(warning)
+    if model.network.matcher.has_embedding and (search := _search(data)):
+        result = ranking.rank(*search, _similarity(encoded, *search)).metrics()
+        metrics = {key: result[key] for key in ("mAP", "rank1")}
+    return metrics | {"auc": verification.weighted_auc(scores, labels, np.ones(len(labels)))}
+
+
+def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:
+    """Validation mAP, or AUC for a pair list, at each weight of the matcher in the score."""
+    if not (search := _search(data)):
+        a, b, labels = data.arrays["val_pairs"].T
+        parts, ones = encoded.compare(a, b, "score_parts"), np.ones(len(labels))
+        return {
+            weight: verification.weighted_auc(
+                parts["cosine"] + weight * parts["match"], labels, ones
+            )
+            for weight in MATCHER_WEIGHTS
+        }
+    query, gallery = (np.asarray(side.images) for side in search)
+    matches: dict[int, np.ndarray] = {}
+
+    def mean_ap(weight: float) -> float:
+        def rescore(rows: np.ndarray, entries: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+            if rows[0] not in matches:
+                parts = encoded.compare(query[rows, None], gallery[entries], "score_parts")
+                matches[rows[0]] = parts["match"]
+            return cosines + weight * matches[rows[0]]
+
+        similarity = _similarity(encoded, *search)
+        return float(
+            ranking.rank(*search, similarity, rescore=rescore, shortlist=SHORTLIST).metrics()["mAP"]
+        )
+
+    return {weight: mean_ap(weight) for weight in MATCHER_WEIGHTS}
+
+
+def calibrate(model: Model, data: Dataset) -> dict[str, Any]:
+    encoded, chosen = Encoded(model, data.images.load, data.arrays["val_images"]), {}
+    if hasattr(model.network.matcher, "parts"):
+        results = _try_weights(encoded, data)
+        weight = max(results, key=results.__getitem__)
+        model.network.matcher.weight.value.assign(weight)
+        chosen = {"matcher_weight": weight, "matcher_weight_trials": list(results.items())}
+        log.info("Matcher weight %g, from validation results %s", weight, results)
+    a, b, labels = data.arrays["val_pairs"].T
+    scores = encoded.scores(a, b)
+    return verification.calibrate(scores, labels) | chosen | {"warnings": _collapse(scores)}

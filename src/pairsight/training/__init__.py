@@ -1,0 +1,1 @@
+"""The one training engine. It never asks which task it serves."""

@@ -1,0 +1,78 @@
+"""Which GPUs a job may use. Snakemake counts GPUs but gives no ids, so local jobs lease them."""
+
+import getpass
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
+
+
+def visible_gpus() -> list[str]:
+    """The ids in CUDA_VISIBLE_DEVICES, or else all that the driver lists."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        ids = [part.strip() for part in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+        return [part for part in ids if part and part not in ("-1", "NoDevFiles")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True)
+    return answer.stdout.split() if answer.returncode == 0 else []
+
+
+def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
+    """Lock `count` of the ids, or none: holding some while waiting for more could deadlock."""
+    folder = Path(tempfile.gettempdir()) / f"pairsight-gpus-{getpass.getuser()}"
+    folder.mkdir(exist_ok=True)
+    taken: list[str] = []
+    with FileLock(folder / "gate.lock"), ExitStack() as attempt:
+        for gpu in ids:
+            with suppress(Timeout):
+                attempt.enter_context(FileLock(folder / f"gpu-{quote(gpu, '')}.lock", timeout=0))
+                taken.append(gpu)
+            if len(taken) == count:
+                locks.enter_context(attempt.pop_all())
+                return taken
+    return []
+
+
+@contextmanager
+def lease_gpus(wanted: int, batch_size: int | None = None) -> Iterator[list[str]]:
+    """Set CUDA_VISIBLE_DEVICES to up to `wanted` GPUs that no other local job holds.
+
+    The count divides `batch_size`. The system frees the locks if the process is killed.
+    """
+    ids = visible_gpus()
+    count = min(wanted, len(ids))
+    if count < wanted:
+        using = "the CPU" if count == 0 else f"{count}"
+        log.info("Asked for %d GPU(s) and found %d: using %s.", wanted, len(ids), using)
+    if batch_size and count and batch_size % count:
+        fitting = max(n for n in range(1, count) if batch_size % n == 0)
+        log.warning(
+            "A batch of %d does not split over %d GPUs: using %d.", batch_size, count, fitting
+        )
+        count = fitting
+    with ExitStack() as locks:
+        # SLURM has given the job GPUs of its own, and every job's ids may start at 0.
+        taken = (
+            ids[:count] if "SLURM_JOB_ID" in os.environ or not count else _take(ids, count, locks)
+        )
+        if count and not taken:
+            log.info("Waiting for %d free GPU(s).", count)
+        while count and not taken:
+            time.sleep(1)
+            taken = _take(ids, count, locks)
+        if "CUDA_VISIBLE_DEVICES" not in os.environ:
+            os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as nvidia-smi numbers them
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+        yield taken

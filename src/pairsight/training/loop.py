@@ -1,0 +1,234 @@
+"""The training loop."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairsight.data.dataset import Dataset
+from pairsight.errors import UserError
+from pairsight.progress import progress
+from pairsight.training.checkpoints import Checkpoints
+from pairsight.training.model import Model
+from pairsight.training.optimizers import Optimizer
+from pairsight.training.pipeline import Pipeline
+from pairsight.training.replicas import Tensor
+from pairsight.training.sampling import Sampler
+from pairsight.training.schedules import Budget, learning_rate
+from pairsight.training.signals import Interrupted, stop_requests
+from pairsight.training.step import TrainStep
+from pairsight.training.summaries import Summaries
+
+CHECKPOINT_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Progress:
+    """All that a checkpoint holds beside variables. Randomness and data follow from `step`."""
+
+    step: int = 0
+    seconds: float = 0
+    best_step: int = 0
+    best_value: float = 0
+    validations_since_best: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(
+        self,
+        model: Model,
+        data: Dataset,
+        sampler: Sampler,
+        plan: Budget,
+        checkpoint_folder: Path,
+        summary_folder: Path | None = None,
+    ) -> None:
+        self.model, self.data, self.sampler, self.plan = model, data, sampler, plan
+        self.settings, self.devices = model.settings, model.devices
+        if plan.batch_size % self.devices.replicas:
+            raise UserError(
+                f"A batch of {plan.batch_size} does not split over {self.devices.replicas} "
+                "replicas. Set `batch_size` to a multiple, or use other devices."
+            )
+        with self.devices.strategy.scope():
+            self.optimizer = Optimizer(self.settings, model.variables, model.network.decays)
+        self.step = TrainStep(model.network, self.optimizer, self.settings, self.devices)
+        self.checkpoints = Checkpoints(checkpoint_folder, self.settings.keep_checkpoints)
+        self.summaries = Summaries(
+            summary_folder if self.devices.chief else None, self.settings.profile_steps
+        )
+        self.progress = Progress()
+        self._state = {f"model/{name}": v.value for name, v in model.variables.items()}
+        self._state |= {f"optimizer/{name}": v for name, v in self.optimizer.state().items()}
+        self._unread: list[Tensor] = []
+        self._best_weights: Any = None
+        self._clock = self._saved_at = time.perf_counter()
+
+    def train(self) -> Progress:
+        """Train from the newest checkpoint, and leave the final weights in the model."""
+        with closing(self.summaries):
+            self._resume()
+            if not self._finished():
+                self._run()
+        if self._keeps_best():
+            self.model.set_weights(self._best_weights)
+        elif self.optimizer.averages:
+            self.model.set_weights(self._averages())
+        return self.progress
+
+    def _keeps_best(self) -> bool:
+        default = "best" if self.settings.patience else "last"
+        return bool((self.settings.final_weights or default) == "best")
+
+    def _finished(self) -> bool:
+        stale = self.progress.validations_since_best
+        return self.progress.step >= self.plan.steps or stale >= (self.settings.patience or np.inf)
+
+    def _run(self) -> None:
+        settings, state, batches = self.settings, self.progress, self.settings.accumulate
+        pipeline = Pipeline(
+            self.sampler, self.devices, state.step * batches, self.plan.steps * batches
+        )
+        bar = progress("Training", self.plan.steps, "step", state.step)
+        bar.disable = bar.disable or not self.devices.chief
+        with closing(pipeline), bar, stop_requests() as stop:
+            self._clock = time.perf_counter()
+            while not self._finished():
+                self.summaries.profile(state.step + 1)
+                inputs = [pipeline.next() for _ in range(batches)]
+                rate = learning_rate(settings, self.plan, state.step)
+                values, gradients = self.step(inputs, state.step, rate)
+                self._unread.append(values)
+                state.step += 1
+                bar.update()
+
+                stopping = self.devices.any(stop.is_set())
+                last = state.step == self.plan.steps
+                validating = last or self._every(self.plan.validate_every)
+                summarising = settings.summary_every and (
+                    last or self._every(settings.summary_every)
+                )
+                saving = stopping or self._checkpoint_due()
+                if validating or summarising or saving or self._every(settings.log_every):
+                    bar.set_postfix(loss=self._record(rate, pipeline), refresh=False)
+                    if validating:
+                        self._validate()
+                    if summarising:
+                        self._summarise(inputs[0], gradients)
+                    state.seconds += self._lap()
+                if saving or self._finished():
+                    self._save()
+                if stopping and not self._finished():
+                    raise Interrupted(
+                        f"Stopped by a signal and saved at step {state.step} of "
+                        f"{self.plan.steps}. Run the same command to carry on."
+                    )
+
+    def _every(self, interval: int) -> bool:
+        return self.progress.step % interval == 0
+
+    def _checkpoint_due(self) -> bool:
+        if self.settings.checkpoint_every:
+            return self._every(self.settings.checkpoint_every)
+        return time.perf_counter() - self._saved_at > CHECKPOINT_SECONDS
+
+    def _lap(self) -> float:
+        previous, self._clock = self._clock, time.perf_counter()
+        return self._clock - previous
+
+    def _record(self, rate: float, pipeline: Pipeline) -> float:
+        """Read the losses since the last call: the only point at which the host waits."""
+        state, values = self.progress, np.array([vector.numpy() for vector in self._unread])
+        self._unread.clear()
+        finite = np.isfinite(values).all(axis=1)
+        if not finite.all():
+            raise self._diverged("loss", state.step - len(values) + 1 + int(np.argmin(finite)))
+        seconds = self._lap()
+        state.seconds += seconds
+        examples = len(values) * self.plan.batch_size * self.settings.accumulate
+        row = dict(zip(self.step.names, values.mean(axis=0).tolist(), strict=True)) | {
+            "learning_rate": rate,
+            "examples_per_second": examples / seconds,
+            "input_wait_share": pipeline.waited / seconds,
+        }
+        pipeline.waited = 0
+        self.summaries.scalars(state.step, row, "train")
+        state.history.append({"step": state.step, "seconds": round(state.seconds, 2)} | row)
+        return float(row["loss"])
+
+    def _diverged(self, what: str, step: int) -> UserError:
+        return UserError(
+            f"The {what} stopped being finite at step {step}. Any earlier checkpoint is kept in "
+            f"{self.checkpoints.folder}. Lower `learning_rate`, or set `clip_norm` or a warm-up."
+        )
+
+    def _averages(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value.numpy()) for name, value in self.optimizer.averages.items()}
+
+    def _finite(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self._diverged("weights", self.progress.step)
+        return arrays
+
+    @contextmanager
+    def _evaluated_weights(self) -> Iterator[dict[str, np.ndarray]]:
+        """Put the averages, if there are any, in the network for the time being."""
+        trained = self._finite(self.model.get_weights())
+        if not self.optimizer.averages:
+            yield trained
+            return
+        self.model.set_weights(averages := self._averages())
+        yield averages
+        self.model.set_weights(trained)
+
+    def _validate(self) -> None:
+        state = self.progress
+        with self._evaluated_weights() as weights:
+            metrics = self.model.task.validate(self.model, self.data)
+        value = next(iter(metrics.values()))
+        state.validations_since_best += 1
+        if not state.best_step or value > state.best_value:
+            state.best_step, state.best_value, state.validations_since_best = state.step, value, 0
+            self._best_weights = weights if self._keeps_best() else None
+            if self.devices.chief:
+                self.checkpoints.save_best(state.step, weights)
+        state.history[-1] |= {f"val_{name}": value for name, value in metrics.items()}
+        self.summaries.scalars(state.step, metrics, "validation")
+        figures = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
+        log.info(
+            "Step %d: loss %.4f; validation %s", state.step, state.history[-1]["loss"], figures
+        )
+
+    def _summarise(self, batch: Any, gradients: list[Tensor]) -> None:
+        step, trained = self.progress.step, self.optimizer.trained
+        # Every worker takes part in running the model, though only the chief writes.
+        with self._evaluated_weights():
+            pictures = self.model.task.pictures(self.model, self.data)
+        if self.devices.chief:
+            images = self.devices.strategy.experimental_local_results(batch["images"])[0]
+            self.summaries.pictures(step, {"inputs": list(images[:4].numpy())} | pictures)
+            self.summaries.histograms(step, trained, "weights")
+            self.summaries.histograms(step, dict(zip(trained, gradients, strict=True)), "gradients")
+
+    def _save(self) -> None:
+        if self.devices.chief:
+            arrays = {name: np.asarray(value.numpy()) for name, value in self._state.items()}
+            self.checkpoints.save(self.progress.step, self._finite(arrays), asdict(self.progress))
+        self._saved_at = time.perf_counter()
+
+    def _resume(self) -> None:
+        if found := self.checkpoints.newest():
+            for name, variable in self._state.items():
+                variable.assign(found[0][name])
+            self.progress = Progress(**found[1])
+            if self.progress.best_step and self._keeps_best():
+                self._best_weights = self.checkpoints.best(self.progress.best_step)
+            log.info("Resuming from step %d of %d.", self.progress.step, self.plan.steps)

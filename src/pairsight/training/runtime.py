@@ -1,0 +1,29 @@
+"""Starting TensorFlow: the settings that must be made before it is imported."""
+
+import os
+import sys
+import tempfile
+
+
+def start_tensorflow() -> None:
+    """Import TensorFlow with oneDNN on, and without its start-up banner unless the import fails."""
+    if "tensorflow" in sys.modules:
+        return
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ and os.environ["TF_CPP_MIN_LOG_LEVEL"] < "2":
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile() as banner:
+        os.dup2(banner.fileno(), 2)
+        try:
+            import tensorflow  # noqa: F401
+        except BaseException:
+            banner.seek(0)
+            os.write(stderr, banner.read())
+            raise
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

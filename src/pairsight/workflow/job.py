@@ -1,0 +1,44 @@
+"""One job: its frozen file, and what Snakemake granted it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pairsight.data.dataset import Dataset
+from pairsight.tasks import get_task
+from pairsight.training.task import Task
+from pairsight.workflow.paths import Paths
+
+
+@dataclass
+class Job:
+    file: Path
+    log: Path
+    threads: int = 1
+    gpus: int = 0
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        return dict(json.loads(self.file.read_text(encoding="utf-8")))
+
+    @property
+    def name(self) -> str:
+        """Of the run or the dataset."""
+        return str(self.content["name"])
+
+    @property
+    def paths(self) -> Paths:
+        return Paths(Path(self.content["results"]))
+
+    @property
+    def task(self) -> Task:
+        return get_task(self.content["task"])
+
+    @cached_property
+    def settings(self) -> Any:
+        return self.task.run_type.model_validate(self.content["settings"])
+
+    def dataset(self, name: str | None = None) -> Dataset:
+        return Dataset(self.paths.dataset(name or self.settings.dataset))

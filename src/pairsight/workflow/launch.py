@@ -1,0 +1,14 @@
+"""Runs one job with this copy of the package, whether or not the environment has it installed."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    package = Path(__file__).resolve().parents[1]
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != package / "workflow"]
+    spec = importlib.util.spec_from_file_location("pairsight", package / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["pairsight"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["pairsight"])
+    importlib.import_module("pairsight.workflow.main").main()

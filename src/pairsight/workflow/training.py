@@ -1,0 +1,101 @@
+"""The jobs that mine a training list and train a model."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pairsight.files import atomic_file, write_csv, write_json
+from pairsight.tasks import get_task
+from pairsight.training.gpus import lease_gpus
+from pairsight.training.model_folder import load_model, save_model
+from pairsight.training.runtime import start_tensorflow
+from pairsight.training.schedules import budget
+from pairsight.workflow.job import Job
+from pairsight.workflow.provenance import provenance
+
+if TYPE_CHECKING:
+    from pairsight.training.devices import Devices
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
+    """Lease the job's GPUs, and only then start TensorFlow on them."""
+    with lease_gpus(job.gpus, batch_size):
+        start_tensorflow()
+        from pairsight.training.devices import open_devices
+
+        yield open_devices(job.settings, job.threads)
+
+
+def mine(job: Job) -> None:
+    folder = job.paths.run(job.name)
+    with job_devices(job) as devices:
+        model = load_model(job.paths.run(job.settings.mining_run()), get_task, devices)
+        arrays, table = job.task.mine(model, job.settings, job.dataset())
+    with atomic_file(folder / "mined.npz") as partial:
+        np.savez(partial, allow_pickle=False, **arrays)
+    write_csv(folder / "mined.csv", table)
+    log.info("%s: mined a list of %d rows.", job.name, len(table))
+
+
+def train(job: Job) -> None:
+    task, settings, data, paths = job.task, job.settings, job.dataset(), job.paths
+    folder, key, weights = paths.run(job.name), job.content["training_key"], job.content["weights"]
+    if settings.mining_run():
+        with np.load(folder / "mined.npz") as mined:
+            data.arrays |= dict(mined)
+    sampler = task.sampler(settings, data)
+    plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
+    with ExitStack() as stack:
+        if settings.local_copy:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pairsight-"))
+            data.images = data.images.copy_to(Path(scratch))
+        devices = stack.enter_context(job_devices(job, plan.batch_size))
+        from pairsight.training.loop import Trainer
+        from pairsight.training.setup import initial_model
+
+        if not devices.chief:
+            logging.getLogger("pairsight").setLevel(logging.ERROR)
+        log.info(
+            "%s: %s, %d steps of %d (%.1f epochs) on %s.",
+            *(job.name, settings.model, plan.steps, plan.batch_size),
+            *(plan.steps / plan.steps_per_epoch, devices.describe()),
+        )
+        model, loaded = initial_model(
+            task, settings, data, plan, devices, weights and paths.weights(weights)
+        )
+        summaries = paths.logs / job.name / "tensorboard" / key
+        progress = Trainer(
+            model, data, sampler, plan, paths.checkpoints(job.name, key), summaries
+        ).train()
+        model.calibration = task.calibrate(model, data)
+    if not devices.chief:
+        return
+    record = provenance() | {
+        "run": job.name,
+        "training_key": key,
+        "data_digest": data.manifest["digest"],
+        "devices": devices.describe(),
+        "budget": asdict(plan),
+        "steps": progress.step,
+        "best_step": progress.best_step,
+        "seconds": round(progress.seconds, 1),
+        "parameters": sum(int(np.prod(v.shape)) for v in model.variables.values()),
+        "warm_start": loaded,
+    }
+    description = save_model(model, folder / "model", record)
+    write_csv(folder / "history.csv", pd.DataFrame(progress.history))
+    write_json(
+        folder / "trained.json", {k: description[k] for k in ("format_version", "weights_sha256")}
+    )

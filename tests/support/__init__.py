@@ -1,0 +1,1 @@
+"""Shared by the tests: tiny datasets, in-process training and real projects."""

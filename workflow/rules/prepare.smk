@@ -1,0 +1,53 @@
+# These come first, so that a mistake in any run shows before the first one trains.
+
+
+rule ingest:
+    output:
+        str(paths.dataset("{dataset}") / "manifest.json"),
+        directory(paths.dataset("{dataset}") / "shards"),
+    log:
+        str(paths.logs / "_datasets" / "{dataset}.log"),
+    conda:
+        "../../envs/cpu.yaml"
+    priority: 10
+    threads: 8
+    params:
+        job=plan.ingest_job,
+    shell:
+        'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads}'
+
+
+# On the submit host, since compute nodes are often offline.
+rule weights:
+    input:
+        get_earlier_model,
+    output:
+        str(paths.weights("{key}")),
+        str(paths.weights("{key}").with_suffix(".json")),
+    log:
+        str(paths.logs / "_weights" / "{key}.log"),
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    priority: 10
+    params:
+        job=plan.weights_job,
+    shell:
+        'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
+
+
+rule check:
+    input:
+        get_datasets,
+    output:
+        str(paths.run("{run}") / "plan.json"),
+    log:
+        str(paths.logs / "{run}" / "check.log"),
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    priority: 10
+    params:
+        job=plan.check_job,
+    shell:
+        'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
