@@ -8,6 +8,8 @@ from pairsight.training.task import Task
 
 TASKS = {
     "reid": "pairsight.tasks.reid.task:Reid",
+    "classify": "pairsight.tasks.classify.task:Classify",
+    "attributes": "pairsight.tasks.attributes.task:Attributes",
 }
 
 

@@ -15,6 +15,7 @@ AFTER_TRAINING = (
     "tasks/*/synthetic*",
     "data/bootstrap.py",
     "data/drawing.py",
+    "training/labelled/scores.py",
     "training/results.py",
     "training/summaries.py",
 )

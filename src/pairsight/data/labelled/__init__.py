@@ -1,0 +1,1 @@
+"""Datasets in which each image has a class: shared by `classify` and `attributes`."""

@@ -1,0 +1,94 @@
+"""From the labels in a list to names, and from names to the order of a network's outputs."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pairsight.data.charsets import find_encoding
+from pairsight.data.grid import clean
+from pairsight.data.lists import Lists
+from pairsight.data.paths import composed
+from pairsight.data.tables import Table
+from pairsight.errors import UserError
+
+CLASS_COLUMNS = (
+    *("class", "category", "class_name", "label_name", "category_name", "class_id", "class_index"),
+    *("class_idx", "label_id", "category_id", "target"),
+)
+_INDEX = re.compile(r"[0-9]{1,18}")
+_NUMBERED = re.compile(r"(.+?)\s*[,;\t]\s*([0-9]{1,18})")
+
+
+def is_index(label: str) -> bool:
+    return bool(_INDEX.fullmatch(label))
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """The distinct labels: numbers by value, then words."""
+    return sorted(set(labels), key=lambda s: (0, int(s), s) if is_index(s) else (1, 0, s))
+
+
+@dataclass
+class NameFile:
+    file: str
+    by_index: dict[int, str]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for _, name in sorted(self.by_index.items())]
+
+    def lookup(self, labels: Collection[str]) -> dict[str, str]:
+        """The name of each label that has one. A number is an index, unless all are names."""
+        names = set(self.by_index.values())
+        if names.issuperset(labels):
+            return {label: label for label in labels}
+        found = {s: self.by_index.get(int(s)) if is_index(s) else s for s in labels}
+        return {label: name for label, name in found.items() if name and name in names}
+
+    def lacks(self, noun: str, label: str) -> str:
+        return (
+            f"{self.file} has no {noun} '{label}' (its indices run from {min(self.by_index)} to "
+            f"{max(self.by_index)}): correct the row or that file"
+        )
+
+
+def read_names(
+    path: str | None, lists: Lists, encoding: str | None, first: int = 0
+) -> NameFile | None:
+    """One name on each line, numbered from `first`, or the original script's `name,index`."""
+    if not path:
+        return None
+    file = os.path.normpath(os.path.expanduser(path))
+    try:
+        content = Path(file).read_bytes()
+    except OSError as error:
+        raise UserError(f"{file}: {error.strerror}. Check the path, or run `dvc pull`.") from None
+    lists.watched.append(Path(file))
+    text = content.decode(find_encoding(file, content, encoding, lambda _: False)[0])
+    lines = [composed(clean(line)) for line in text.rstrip().splitlines()] or [""]
+    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    entries = list(enumerate(lines, first))
+    if len(numbered) == len(lines):
+        entries = [(int(match[2]), match[1]) for match in numbered]
+    by_index: dict[int, str] = {}
+    seen = set()
+    for row, (index, name) in enumerate(entries, 1):
+        if not name:
+            raise UserError(f"{file}, row {row}: the name is empty. Give every index a name.")
+        if name in seen or index in by_index:
+            raise UserError(f"{file}, row {row}: '{name}' or its index is given twice. Change one.")
+        by_index[index] = name
+        seen.add(name)
+    return NameFile(file, by_index)
+
+
+def name_classes(table: Table, names: NameFile | None) -> None:
+    """Put names in the table's `label` column. A label without one is a bad row."""
+    if names:
+        labels = table.frame["label"]
+        found = names.lookup(labels.unique())
+        bad = ~labels.isin(list(found))
+        table.reject(bad, [f"{names.lacks('class', s)}, or `label_offset`" for s in labels[bad]])
+        table.frame["label"] = table.frame["label"].map(found)

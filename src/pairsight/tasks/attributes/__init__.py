@@ -1,0 +1,1 @@
+"""A class and any number of attributes for each image, read through learned windows."""

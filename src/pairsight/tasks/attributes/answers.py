@@ -1,0 +1,48 @@
+"""What a model says about images: over a split, in validation, and to a user."""
+
+from typing import Any
+
+import numpy as np
+
+from pairsight.data.dataset import Dataset
+from pairsight.data.images import load
+from pairsight.tasks.attributes.metrics import THRESHOLD, attribute_metrics, window_metrics
+from pairsight.tasks.attributes.targets import attribute_matrix
+from pairsight.training.labelled.answers import class_record, validation_metrics
+from pairsight.training.model import Model, Outputs
+
+
+def predict_split(model: Model, data: Dataset, split: str) -> Outputs:
+    """Filled in place and by column, since the scores of ten thousand attributes are large."""
+    images, start = data.arrays[f"{split}_images"], 0
+    outputs: Outputs = {}
+    for batch in model.stream("predict", data.images.load, images):
+        for name, values in batch.items():
+            if not start:
+                outputs[name] = np.empty((len(images), *values.shape[1:]), values.dtype, "F")
+            outputs[name][start : start + len(values)] = values
+        start += len(batch["windows"])
+    return outputs
+
+
+def validate(model: Model, data: Dataset) -> dict[str, float]:
+    outputs = predict_split(model, data, "val")
+    scored = attribute_metrics(outputs["attributes"], attribute_matrix(data, "val"))
+    metrics = {key: scored[key] for key in ("mAP", "f1")}
+    if "probabilities" in outputs:
+        metrics |= validation_metrics(outputs["probabilities"], data.arrays["val_labels"])
+    return metrics | window_metrics(outputs["windows"])
+
+
+def records(model: Model, references: list[str]) -> list[dict[str, Any]]:
+    classes, names, found = model.meta["classes"], model.meta["attributes"], []
+    margin = (1 - model.settings.central_fraction) / 2
+    for batch in model.stream("predict", load, references):
+        for row, scores in enumerate(batch["attributes"]):
+            record = class_record(batch["probabilities"][row], classes) if classes else {}
+            present = sorted(np.flatnonzero(scores >= THRESHOLD), key=(-scores).__getitem__)
+            record["attributes"] = {names[index]: float(scores[index]) for index in present}
+            # The network saw only the centre, and the caller has the whole image.
+            record["windows"] = (margin + batch["windows"][row] * (1 - 2 * margin)).tolist()
+            found.append(record)
+    return found

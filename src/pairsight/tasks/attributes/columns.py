@@ -1,0 +1,72 @@
+"""A table with a column per attribute, read as each row's attribute names."""
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data.headers import name_key
+from pairsight.data.labelled.audit import some
+from pairsight.data.tables import Table
+from pairsight.data.yesno import NO, UNKNOWN, YES, yes_no
+from pairsight.errors import UserError, suggest
+from pairsight.tasks.attributes.settings import AttributesDataset
+
+
+def _titles(table: Table, names: list[str]) -> dict[str, str]:
+    """The column of each name. Case, spaces and punctuation count only where they must."""
+    by_key = {name_key(title): title for title in table.extras}
+    titles = {n: n if n in table.extras else by_key.get(name_key(n), "") for n in names}
+    for name in (name for name, title in titles.items() if not title):
+        raise UserError(
+            f"{table.file} has no attribute column '{name}'. Each list needs the columns of train, "
+            f"`attribute_columns` and `categorical_columns`. {suggest(name, table.extras.columns)}"
+        )
+    return titles
+
+
+def _flag_columns(table: Table, dataset: AttributesDataset, taken: list[str]) -> list[str]:
+    flags: list[str] = []
+    others: list[str] = []
+    for title, cells in table.extras.drop(columns=taken).items():
+        values = yes_no(cells[cells != ""], dataset.yes_value)
+        (flags if 2 * (values != UNKNOWN).sum() > len(values) else others).append(str(title))
+    if others:
+        table.warnings.append(
+            f"{table.file}: {len(others)} columns do not hold yes or no and are left out "
+            f"({some(others)}). To use one, see `columns`, `categorical_columns` and `yes_value`."
+        )
+    return flags
+
+
+def read_columns(table: Table, flags: list[str] | None, dataset: AttributesDataset) -> list[str]:
+    """Fill the table's `attributes`. Returns the yes-or-no columns: `flags`, or those found."""
+    categorical = _titles(table, dataset.categorical_columns)
+    if flags is None:
+        flags = _flag_columns(table, dataset, list(categorical.values()))
+    if not flags and not categorical:
+        raise UserError(
+            f"{table.file}: cannot find the attributes. Give a column `attributes` that lists "
+            "them, or a column of yes and no for each; or set `columns`, `categorical_columns` or "
+            "`yes_value`. For classes alone, use `task: classify`."
+        )
+    found: list[list[str]] = [[] for _ in range(len(table.frame))]
+    causes: dict[int, str] = {}
+    for name, title in _titles(table, flags).items():
+        cells = table.extras[title]
+        values, empty = yes_no(cells, dataset.yes_value), (cells == "").to_numpy()
+        # Beside cells that say no, an empty one more likely means "not labelled".
+        doubtful = (values == UNKNOWN) & (~empty | (values == NO).any())
+        for row in np.flatnonzero(doubtful).tolist():
+            causes.setdefault(
+                row,
+                f"{title} is '{cells.iloc[row]}', neither yes nor no: correct it, or set "
+                "`yes_value`, `attribute_columns` or `categorical_columns`",
+            )
+        for row in np.flatnonzero(values == YES).tolist():
+            found[row].append(name)
+    for name, title in categorical.items():
+        for tags, value in zip(found, table.extras[title], strict=True):
+            tags += [f"{name}={value}"] if value else []
+    table.frame["attributes"] = pd.Series(list(map(tuple, found)), dtype=object)
+    bad = sorted(causes)
+    table.reject(np.isin(np.arange(len(found)), bad), [causes[row] for row in bad])
+    return flags

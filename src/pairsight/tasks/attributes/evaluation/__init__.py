@@ -1,0 +1,1 @@
+"""Test figures. Editing them retrains nothing."""

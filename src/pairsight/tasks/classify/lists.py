@@ -1,0 +1,52 @@
+"""Reads `path,label` lists and folders of classes. No image is opened."""
+
+import os
+from pathlib import Path
+
+from pairsight.data.folders import read_label_folders, subfolders
+from pairsight.data.labelled.names import CLASS_COLUMNS, name_classes, read_names
+from pairsight.data.lists import Lists
+from pairsight.data.tables import IMAGE_NAMES, Role, Table, read_table
+from pairsight.tasks.classify.settings import ClassifyDataset
+
+ROLES = (
+    Role("image", IMAGE_NAMES, "image"),
+    Role("label", ("labels", *CLASS_COLUMNS), vague_names=("species", "breed", "type", "y")),
+)
+SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
+
+
+def _split_folders(folder: str) -> dict[str, str]:
+    """The splits of a folder that holds a whole data set. `train` alone may be a class."""
+    inside = subfolders(folder) if os.path.isdir(folder) else {}
+    found = {s: inside[n] for s, names in SPLIT_FOLDERS.items() for n in names if n in inside}
+    return found if "train" in found and (len(found) > 1 or len(inside) == 1) else {}
+
+
+def _folder_table(folder: str, lists: Lists) -> Table:
+    frame = read_label_folders(folder, lists)
+    return Table(folder, frame, frame[[]], {}, has_header=False)
+
+
+def read_lists(dataset: ClassifyDataset) -> Lists:
+    """Frames have `file`, `row`, `image` and `label`. `meta` has `classes` if a file names them."""
+    lists = Lists()
+    names = read_names(dataset.class_names, lists, dataset.encoding, dataset.label_offset)
+    if names:
+        lists.meta["classes"] = names.names
+    sources = {split: os.path.expanduser(path) for split, path in dataset.sources().items()}
+    if layout := _split_folders(sources["train"]):
+        lists.watched.append(Path(sources.pop("train")))
+        sources = layout | sources
+    for split, path in sources.items():
+        is_folder = os.path.isdir(path)
+        table = _folder_table(path, lists) if is_folder else read_table(path, ROLES, dataset)
+        name_classes(table, names)
+        table.report_to(lists)
+        lists.frames[split] = table.frame
+    lists.watched = list(dict.fromkeys(lists.watched))
+    return lists

@@ -1,0 +1,1 @@
+"""Training and scoring on images with a class: shared by `classify` and `attributes`."""
