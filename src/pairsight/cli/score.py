@@ -24,3 +24,15 @@ def ranking(
     from pairsight.tasks.reid.evaluation.arrays import score_arrays
 
     show(score_arrays(query, gallery, rerank=rerank, ap_rule=ap_rule), as_json)
+
+
+@app.command()
+def text(
+    truth: Annotated[Path, typer.Option(help="A folder or zip of gt_NAME.txt files.")],
+    found: Annotated[Path, typer.Option(help="A folder or zip of res_NAME.txt files.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Precision, recall and F by the ICDAR 2015 protocol."""
+    from pairsight.tasks.text.evaluation.submission import score_files
+
+    show(score_files(truth, found), as_json)

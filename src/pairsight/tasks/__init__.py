@@ -10,6 +10,7 @@ TASKS = {
     "reid": "pairsight.tasks.reid.task:Reid",
     "classify": "pairsight.tasks.classify.task:Classify",
     "attributes": "pairsight.tasks.attributes.task:Attributes",
+    "text": "pairsight.tasks.text.task:Text",
 }
 
 

@@ -1,0 +1,1 @@
+"""Scene-text detection with PixelLink."""
