@@ -1,1 +1,35 @@
 """Pairsight: from a CSV of image pairs to trained models and a report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pairsight.backbones.catalog import Backbone, register_backbone
+    from pairsight.errors import UserError
+    from pairsight.inference.loading import load
+    from pairsight.tasks.reid.matchers import register_matcher
+
+    __version__: str
+
+__all__ = ["Backbone", "UserError", "__version__", "load", "register_backbone", "register_matcher"]
+
+# Every job and command imports this file, so each name is imported when it is first used.
+_HOMES = {
+    "Backbone": "backbones.catalog",
+    "UserError": "errors",
+    "load": "inference.loading",
+    "register_backbone": "backbones.catalog",
+    "register_matcher": "tasks.reid.matchers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

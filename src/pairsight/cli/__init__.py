@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pairsight.cli import check, project, score
+from pairsight.cli import check, export, inference, project, records, score
 from pairsight.errors import UserError
 from pairsight.progress import start_logging
 
@@ -14,7 +14,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(project.init)
 app.command()(check.check)
+app.command()(inference.compare)
+app.command()(inference.search)
+app.command()(inference.predict)
+app.command()(export.export)
+app.command()(records.write_records)
 app.add_typer(score.app, name="score")
 app.command()(project.record_inputs)
 

@@ -120,14 +120,19 @@ def decode(content: bytes) -> np.ndarray:
         image = _PLUGINS[name](io.BytesIO(content))
         if image.width * image.height > MAX_PIXELS:
             raise ImageError(f"{image.width} x {image.height} is {too_large}")
-        image.load()
-        return np.array(_rgb(_upright(image)))
+        return upright_rgb(image)
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise ImageError(too_large) from None
     except Exception as error:  # Pillow's parsers raise many types on damaged input.
         raise ImageError(f"a damaged or truncated {name.upper()} ({error})") from None
+
+
+def upright_rgb(image: Image.Image) -> np.ndarray:
+    """What `decode` gives, for an image that Pillow has opened."""
+    image.load()
+    return np.array(_rgb(_upright(image)))
 
 
 def _upright(image: Image.Image) -> Image.Image:

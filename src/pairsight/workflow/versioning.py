@@ -1,5 +1,6 @@
 """DVC's first stage: record the inputs of config/config.yaml, wherever they live."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,11 +8,39 @@ from pathlib import Path
 import yaml
 
 from pairsight.config import read_config
+from pairsight.config.loading import Config
 from pairsight.errors import UserError
 from pairsight.files import write_json
 from pairsight.workflow import sources
 from pairsight.workflow.paths import STATE
 from pairsight.workflow.plan import Plan
+
+DATA = Path("data")
+
+
+def _git_tracks_data() -> bool:
+    return bool(subprocess.run(["git", "ls-files", "data"], capture_output=True).stdout)
+
+
+def _should_add_data(config: Config) -> bool:
+    """Not a folder that no dataset uses, nor one that its owner versions in another way."""
+    if not DATA.is_dir() or DATA.is_symlink():
+        return False
+    if Path("data.dvc").exists():
+        return True
+    paths = [p for d in config.datasets.values() for p in (*d.sources().values(), d.root) if p]
+    used = any(Path(os.path.abspath(path)).is_relative_to(DATA.absolute()) for path in paths)
+    return used and not _git_tracks_data() and not any(DATA.rglob("*.dvc"))
+
+
+def _add_data() -> None:
+    command = [sys.executable, "-m", "dvc", "add", str(DATA)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise UserError(
+            f"`dvc add data` failed:\n{result.stderr.strip()}\nMend that, or move the data out of "
+            "data/, where DVC notices changes but stores nothing."
+        )
 
 
 def record_inputs(config_file: Path = Path("config/config.yaml")) -> None:
@@ -26,8 +55,8 @@ def record_inputs(config_file: Path = Path("config/config.yaml")) -> None:
             "track. Remove that key, or rename `results` in dvc.yaml."
         )
     plan = Plan(config)
-    if Path("data").is_dir():
-        subprocess.run([sys.executable, "-m", "dvc", "add", "--quiet", "data"], check=True)
+    if _should_add_data(config):
+        _add_data()
     record = {
         "datasets": plan.digests,
         "training": {name: plan.training_key(name) for name in config.runs},

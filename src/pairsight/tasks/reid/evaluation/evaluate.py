@@ -78,7 +78,7 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
         "image_b": data.names[b],
         "label": labels,
         "score": scores,
-        "probability": verification.probability(scores, calibration),
+        "probability": verification.stated_probability(scores, calibration),
         "same": same.astype(int),
     }
     return Evaluation(

@@ -137,3 +137,14 @@ def probability(scores: np.ndarray, calibration: Mapping[str, Any]) -> np.ndarra
     """The chance of "same", among pairs with the calibration's share of positives."""
     logits = calibration["slope"] * np.asarray(scores, np.float64) + calibration["intercept"]
     return np.exp(-np.logaddexp(0, -logits))
+
+
+def stated_probability(scores: np.ndarray, calibration: Mapping[str, Any]) -> np.ndarray:
+    """`probability`, held on the verdict's side of one half, even after rounding to a percent.
+
+    The threshold and Platt's line are fitted apart, so between them they disagree. Such a pair
+    is a toss-up.
+    """
+    same = np.asarray(scores, np.float64) >= calibration["threshold"]
+    fitted = probability(scores, calibration)
+    return np.where(same, np.maximum(fitted, 0.51), np.minimum(fitted, 0.49))

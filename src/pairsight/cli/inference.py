@@ -1,0 +1,156 @@
+"""`pairsight compare`, `search` and `predict`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pairsight.cli.options import ModelArgument, RootOption, SetOption, check_output, dataset_of
+from pairsight.cli.output import JsonFlag, show
+from pairsight.errors import UserError
+from pairsight.files import atomic_file, csv_text, write_csv
+
+log = logging.getLogger(__name__)
+
+
+def _report(result: dict[str, Any], as_json: bool, text: str) -> None:
+    show(result if as_json else {"warnings": result["warnings"]}, as_json)
+    if text and not as_json:
+        print(text.encode(errors="backslashreplace").decode())
+
+
+def _verdict(answer: dict[str, Any]) -> str:
+    return "same" if answer["same"] else "different"
+
+
+def compare(
+    model: ModelArgument,
+    a: Annotated[Path, typer.Argument(metavar="A", help="An image.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="Another image.")],
+    explain: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw where the matcher looked.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say whether two images show the same identity, with a calibrated probability."""
+    from PIL import Image
+
+    from pairsight.inference.loading import open_model
+    from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
+
+    check_output(explain, [a, b])
+    if explain and explain.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise UserError(f"--explain {explain}: give a name that ends in .png or .jpg.")
+    predictor = open_model(model)
+    result = predictor.compare(a, b)
+    close = " (a close call)" if abs(result["probability"] - 0.5) < 0.1 else ""
+    lines = [
+        f"{_verdict(result)}{close}",
+        f"probability of same  {percent(result['probability'])}",
+        f"score                {result['score']:.3f}",
+        describe_threshold(result),
+    ]
+    if explain:
+        with atomic_file(explain) as partial:
+            Image.fromarray(predictor.explain(a, b)).save(partial)
+        result["explanation"] = str(explain)
+        log.info("Wrote %s. Yellow marks what counted most.", explain)
+    _report(result, as_json, "\n".join(lines))
+
+
+def _search_text(search: dict[str, Any]) -> str:
+    from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
+
+    lines = []
+    for result in search["results"]:
+        note = "" if result["found"] else ": no match passes the threshold; these come closest"
+        lines += [result["query"] + note, "  rank  verdict    probability    score  image"]
+        lines += [
+            f"  {match['rank']:>4}  {_verdict(match):<9}  {percent(match['probability']):>11}  "
+            f"{match['score']:>7.3f}  {match['image']}{' (the query itself)' * match['is_query']}"
+            for match in result["matches"]
+        ]
+        lines.append("")
+    lines.append(describe_threshold(search))
+    if (by_chance := round(search["far"] * search["gallery_images"])) > 1:
+        lines.append(
+            f"At that rate, about {by_chance:,} of the {search['gallery_images']:,} gallery "
+            "images pass by chance."
+        )
+    return "\n".join(lines)
+
+
+def search(
+    model: ModelArgument,
+    queries: Annotated[
+        list[Path], typer.Argument(metavar="QUERY...", help="Images, folders or lists.")
+    ],
+    gallery: Annotated[Path, typer.Option(metavar="DIR", help="The folder to search in.")],
+    top: Annotated[int, typer.Option(min=1, help="Matches to show for each query.")] = 10,
+    shortlist: Annotated[
+        int, typer.Option(min=1, help="Nearest embeddings that the matcher scores.")
+    ] = 100,
+    index: Annotated[
+        Path | None, typer.Option(help="The gallery's index. By default, a file in the cache.")
+    ] = None,
+    page: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page of the matches.")
+    ] = None,
+    root: RootOption = None,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the best matches of each query in a folder of images."""
+    from pairsight.inference.inputs import gather, read_image_list
+    from pairsight.inference.loading import open_model
+    from pairsight.tasks.reid.inference.page import write_page
+
+    check_output(page, queries)
+    predictor = open_model(model)
+    dataset = dataset_of(predictor.task.name, queries[0], root, settings)
+    rows, warnings = gather(list(map(str, queries)), dataset, read_image_list)
+    result = predictor.search(
+        rows["image"].tolist(), gallery, top=top, shortlist=shortlist, index=index
+    )
+    result["warnings"] += warnings
+    log.info(
+        "The gallery has %d images, %d of them newly encoded.",
+        result["gallery_images"],
+        result["newly_encoded"],
+    )
+    if page:
+        write_page(page, result)
+        result["page"] = str(page)
+        log.info("Wrote %s.", page)
+    _report(result, as_json, _search_text(result))
+
+
+def predict(
+    model: ModelArgument,
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, folders or lists.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="By default, the CSV is printed.")
+    ] = None,
+    root: RootOption = None,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run any task's model on images. A pair model scores a pair list, and embeds images."""
+    from pairsight.inference.inputs import gather
+    from pairsight.inference.loading import open_model
+    from pairsight.inference.records import as_table
+
+    check_output(output, inputs)
+    predictor = open_model(model)
+    dataset = dataset_of(predictor.task.name, inputs[0], root, settings)
+    rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list)
+    records = predictor.predict_rows(rows)
+    result = {"task": predictor.task.name, "predictions": records, "warnings": warnings}
+    if output:
+        write_csv(output, as_table(records))
+        result["output"] = str(output)
+        log.info("Wrote %d rows to %s.", len(records), output)
+    _report(result, as_json, "" if output or as_json else csv_text(as_table(records)).rstrip("\n"))

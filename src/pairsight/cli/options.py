@@ -1,0 +1,55 @@
+"""Options that several commands share, and their checks."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+import yaml
+
+from pairsight.errors import UserError
+
+if TYPE_CHECKING:
+    from pairsight.data.settings import DatasetSettings
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model folder, such as results/<run>/model.")
+]
+RootOption = Annotated[Path | None, typer.Option(help="Where a list's image paths start.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any dataset key, such as on_bad_rows=skip."),
+]
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UserError(f"--set {text}: write KEY=VALUE, such as `--set same_label=0`.")
+    try:
+        return key, yaml.safe_load(value) if value.startswith(("{", "[")) else value
+    except yaml.YAMLError:
+        raise UserError(f"--set {text}: the value is not valid YAML.") from None
+
+
+def dataset_of(
+    task: str, source: Path, root: Path | None, settings: list[str] | None
+) -> "DatasetSettings":
+    """The dataset that a list and the options `--root` and `--set` describe."""
+    from pairsight.config.loading import parse_dataset
+
+    values = {"task": task, "train": str(source), "root": root and str(root)}
+    return parse_dataset(values | dict(map(_setting, settings or [])), "")
+
+
+def check_output(path: Path | None, inputs: list[Path]) -> None:
+    """Refuse, before the work is done, a file that cannot or must not be written."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise UserError(f"{path} is an input too. Give the output another name.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UserError(f"Cannot write {path}: {folder} is not a writable folder. Give another.")

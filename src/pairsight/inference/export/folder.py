@@ -1,0 +1,86 @@
+"""An export's folder: the format's files, and `export.json` beside them."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pairsight.errors import UserError, suggest
+from pairsight.files import atomic_folder, write_json
+from pairsight.inference.predictor import Predictor
+
+FORMAT_VERSION = 1
+FORMATS = {"onnx": ("onnx", "onnxruntime", "tf2onnx"), "savedmodel": ()}
+"""Each with the optional packages that it needs."""
+
+
+def default_folder(model_folder: Path, kind: str) -> Path:
+    """Outside results/, where Snakemake deletes and DVC stores whatever it finds."""
+    folder = model_folder.resolve()
+    return Path(
+        "exports", f"{folder.parent.name if folder.name == 'model' else folder.name}-{kind}"
+    )
+
+
+def _check_replaceable(folder: Path) -> None:
+    if not folder.exists():
+        return
+    try:
+        own = {"export.json", *json.loads((folder / "export.json").read_bytes())["files"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        own = set()
+    if not folder.is_dir() or any(path.name not in own for path in folder.iterdir()):
+        raise UserError(
+            f"{folder} holds something other than an earlier export, and would be replaced. "
+            "Give `--output` a new folder."
+        )
+
+
+def export_model(predictor: Predictor, kind: str, output: Path | None = None) -> dict[str, Any]:
+    """Write the folder only if the export agrees with TensorFlow."""
+    if kind not in FORMATS:
+        raise UserError(f"There is no export format '{kind}'. {suggest(kind, FORMATS)}")
+    if missing := [name for name in FORMATS[kind] if not find_spec(name)]:
+        raise UserError(
+            f"ONNX export needs {', '.join(missing)}. Install Pairsight's `onnx` extra, or run "
+            f"`pip install {' '.join(missing)}`."
+        )
+    folder = output or default_folder(predictor.folder, kind)
+    _check_replaceable(folder)
+    with atomic_folder(folder.resolve()) as partial:
+        model = predictor.model
+        import tensorflow as tf
+
+        from pairsight.inference.export.formats import WRITERS
+        from pairsight.inference.export.functions import central_fraction, functions_of
+        from pairsight.inference.export.parity import BATCHES, check_parity
+
+        functions = functions_of(model)
+        runners = WRITERS[kind](functions, partial)
+        # A GPU's TensorFloat-32 products are a poorer reference than the export itself.
+        with tf.device("CPU:0"):
+            differences = check_parity(functions, runners)
+        files = sorted(path.name for path in partial.iterdir())
+        description = {
+            "format_version": FORMAT_VERSION,
+            "format": kind,
+            "task": model.task.name,
+            "files": files,
+            "functions": {function.name: function.describe() for function in functions},
+            "preprocessing": {
+                "central_fraction": central_fraction(model),
+                "image_size": functions[0].image_size,
+            },
+            "parity": {"batch_sizes": list(BATCHES), "largest_difference": differences},
+        }
+        kept = ("calibration", "meta", "weights_sha256", "settings")
+        write_json(
+            partial / "export.json", description | {k: predictor.description[k] for k in kept}
+        )
+    return {
+        "output": str(folder),
+        "format": kind,
+        "files": [*files, "export.json"],
+        "functions": list(differences),
+        "largest_difference": max(differences.values()),
+    }

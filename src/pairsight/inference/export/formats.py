@@ -1,0 +1,73 @@
+"""Each format's writer. It returns the functions as read back from the written files."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pairsight.errors import UserError
+from pairsight.inference.export.functions import Function
+
+Arrays = dict[str, np.ndarray]
+Runner = Callable[[Arrays], Arrays]
+
+OPSET = 17
+
+
+def write_savedmodel(functions: list[Function], folder: Path) -> dict[str, Runner]:
+    root = tf.Module()
+    # The bare variables, so that loading needs neither Keras nor Pairsight.
+    root.weights = [variable.value for variable in functions[0].model.network.variables]
+    signatures = {function.name: function.graph.get_concrete_function() for function in functions}
+    default = {tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY: signatures[functions[0].name]}
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(root, str(folder), signatures | default, options)
+    loaded = tf.saved_model.load(str(folder))
+
+    def run(name: str, inputs: Arrays) -> Arrays:
+        tensors = {key: tf.constant(values) for key, values in inputs.items()}
+        return {key: values.numpy() for key, values in loaded.signatures[name](**tensors).items()}
+
+    return {name: partial(run, name) for name in signatures}
+
+
+def _convert(function: Function) -> Any:
+    import tf2onnx
+
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    specs = list(function.inputs.values())
+    proto = tf2onnx.convert.from_function(function.graph, specs, opset=OPSET)[0]
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    return proto
+
+
+def _run_onnx(session: Any, inputs: Arrays) -> Arrays:
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def write_onnx(functions: list[Function], folder: Path) -> dict[str, Runner]:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    runners: dict[str, Runner] = {}
+    for function in functions:
+        try:
+            content = _convert(function).SerializeToString()
+            session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        except Exception as error:  # Neither library has a common base for its errors.
+            raise UserError(
+                f"`{function.name}` cannot be written as ONNX: {str(error)[:400]}\n"
+                "Use `--format savedmodel`, or build your own layers from operations that ONNX has."
+            ) from error
+        (folder / f"{function.name}.onnx").write_bytes(content)
+        runners[function.name] = partial(_run_onnx, session)
+    return runners
+
+
+WRITERS = {"onnx": write_onnx, "savedmodel": write_savedmodel}

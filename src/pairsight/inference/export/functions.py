@@ -1,0 +1,75 @@
+"""A network's signatures as graph functions with flat, named inputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from pairsight.inference.export.preprocessing import prepare
+from pairsight.training.model import Model
+from pairsight.training.replicas import Tensor
+
+IMAGES = "images"
+
+
+def central_fraction(model: Model) -> float:
+    crop = getattr(model.task, "central_fraction", None)
+    return float(crop(model.settings)) if crop else 1.0
+
+
+@dataclass
+class Function:
+    """One method. A dict argument `a` with the entry `map` becomes the input `a_map`."""
+
+    model: Model
+    name: str
+    arguments: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.inputs: dict[str, Any] = {}
+        for argument, given in self.arguments.items():
+            if argument == IMAGES:
+                given = tf.TensorSpec((None, None, None, 3), tf.uint8)
+            parts = given if isinstance(given, dict) else {"": given}
+            for entry, spec in parts.items():
+                name = f"{argument}_{entry}" if entry else argument
+                self.inputs[name] = tf.TensorSpec(spec.shape, spec.dtype, name)
+
+        def traced(*tensors: Tensor) -> dict[str, Tensor]:
+            values = self.nested(dict(zip(self.inputs, tensors, strict=True)))
+            if IMAGES in values:
+                values[IMAGES] = self.prepare(values[IMAGES])
+            return dict(getattr(self.model.network, self.name)(**values))
+
+        self.graph = tf.function(traced, input_signature=list(self.inputs.values()))
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        height, width = self.arguments[IMAGES].shape[1:3]
+        return height, width
+
+    def prepare(self, images: Tensor) -> Tensor:
+        return prepare(images, self.image_size, central_fraction(self.model))
+
+    def nested(self, flat: dict[str, Any]) -> dict[str, Any]:
+        """Flat inputs as the method's own arguments."""
+        return {
+            argument: {entry: flat[f"{argument}_{entry}"] for entry in given}
+            if isinstance(given, dict)
+            else flat[argument]
+            for argument, given in self.arguments.items()
+        }
+
+    def describe(self) -> dict[str, Any]:
+        def tensors(named: dict[str, Any]) -> dict[str, Any]:
+            return {
+                name: {"type": tensor.dtype.name, "shape": tensor.shape.as_list()}
+                for name, tensor in named.items()
+            }
+
+        outputs = self.graph.get_concrete_function().structured_outputs
+        return {"inputs": tensors(self.inputs), "outputs": tensors(outputs)}
+
+
+def functions_of(model: Model) -> list[Function]:
+    return [Function(model, *signature) for signature in model.network.signatures().items()]

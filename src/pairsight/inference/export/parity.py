@@ -1,0 +1,76 @@
+"""Checking an export against the model that it was made from."""
+
+import numpy as np
+
+from pairsight.data.augment import resize
+from pairsight.errors import UserError
+from pairsight.inference.export.formats import Arrays, Runner
+from pairsight.inference.export.functions import IMAGES, Function
+
+TOLERANCE = 1e-4
+BATCHES = {1: (1.37, 1.61), 7: (0.83, 0.71)}
+"""Batch size to the images' sides, in multiples of the network's: one shrinks, one grows."""
+
+
+def _pictures(count: int, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Patches of colour with grain. Pure noise would look alike to a network that pools."""
+    patches = rng.integers(0, 232, (count, 6, 4, 3), np.uint8)
+    smooth = np.stack([resize(patch, size) for patch in patches])
+    return np.asarray(smooth + rng.integers(0, 24, smooth.shape, np.uint8))
+
+
+def _prepared(function: Function, images: np.ndarray) -> np.ndarray:
+    model = function.model
+    prepared: np.ndarray = function.prepare(images).numpy()
+    usual = np.stack([model.task.prepare(model.settings, image) for image in images])
+    # Some builds of OpenCV round differently, which is no fault of the export.
+    if usual.shape != prepared.shape or np.abs(usual.astype(int) - prepared).max() > 1:
+        raise UserError(
+            f"The {model.task.name} task prepares images by more than a central crop and a "
+            "bilinear resize, which an export cannot repeat. Use `pairsight.load`."
+        )
+    return prepared
+
+
+def _difference(place: str, found: Arrays, expected: Arrays) -> float:
+    largest = 0.0
+    for name, values in expected.items():
+        alike = name in found and found[name].shape == values.shape
+        gap = float(np.abs(found[name] - values.astype(float)).max()) if alike else np.inf
+        # Float error grows with the values, so the tolerance is relative for those above 1.
+        if not gap <= TOLERANCE * max(1, float(np.abs(values).max())):
+            raise UserError(
+                f"The exported {place} differs from TensorFlow by {gap:.2g} in `{name}`, so "
+                "nothing was written. Try the other format, or use `pairsight.load`."
+            )
+        largest = max(largest, gap)
+    return largest
+
+
+def check_parity(functions: list[Function], runners: dict[str, Runner]) -> dict[str, float]:
+    """Each function's largest absolute difference. One that is too large is an error.
+
+    A function of features is given what the function of images made, for other images on each side.
+    """
+    rng = np.random.default_rng(0)
+    first = next(function for function in functions if IMAGES in function.inputs)
+    model, largest = first.model, dict.fromkeys(runners, 0.0)
+    for count, factors in BATCHES.items():
+        height, width = (round(s * f) for s, f in zip(first.image_size, factors, strict=True))
+        for function in functions:
+            flat = {}
+            for argument, given in function.arguments.items():
+                images = _pictures(count, (height, width), rng)
+                if argument == IMAGES:
+                    flat[IMAGES] = images
+                else:
+                    features = runners[first.name]({IMAGES: images})
+                    flat |= {f"{argument}_{entry}": features[entry] for entry in given}
+            values = function.nested(flat)
+            if IMAGES in values:
+                values[IMAGES] = _prepared(function, values[IMAGES])
+            expected = model.run(function.name, *values.values())
+            place = f"`{function.name}` at batch size {count}"
+            gap = _difference(place, runners[function.name](flat), expected)
+            largest[function.name] = max(largest[function.name], gap)
+    return largest

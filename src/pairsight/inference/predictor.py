@@ -1,0 +1,100 @@
+"""What `pairsight.load` returns."""
+
+from __future__ import annotations
+
+import logging
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pairsight.errors import UserError
+from pairsight.inference.inputs import read_image_list
+from pairsight.inference.records import Record
+from pairsight.inference.sources import Source, Sources, as_files, as_list, name_of
+from pairsight.tasks import get_task
+from pairsight.training.model_folder import load_model
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from pairsight.data.lists import Lists
+    from pairsight.training.model import Model
+
+# A model traces each of its methods once, through one wrapper, which TensorFlow takes for a leak.
+logging.getLogger("tensorflow").addFilter(lambda record: "Model._spread" not in record.getMessage())
+
+
+class Predictor:
+    """A trained model. Images are paths, uint8 RGB arrays or Pillow images."""
+
+    def __init__(self, folder: Path, description: dict[str, Any]) -> None:
+        self.folder, self.description = folder, description
+        sections = ("settings", "meta", "calibration")
+        if not all(isinstance(description.get(key), dict) for key in sections):
+            raise UserError(f"{folder / 'model.json'} is damaged. Copy the model again.")
+        self.task = get_task(str(description.get("task")))
+        self.calibration: dict[str, Any] = description["calibration"]
+
+    def __repr__(self) -> str:
+        return f"<Pairsight {self.task.name} model from {self.folder}>"
+
+    @cached_property
+    def model(self) -> Model:
+        return load_model(self.folder, get_task)
+
+    def predict(self, images: Sources) -> list[Record]:
+        """A record for each image. Its `image` is the path, or None if there is none."""
+        sources = as_list(images)
+        with as_files(sources) as files:
+            records = self.task.predict(self.model, files)
+        return [
+            {"image": name_of(source)} | record
+            for source, record in zip(sources, records, strict=True)
+        ]
+
+    def read_list(self, path: str, dataset: Any, lists: Lists) -> pd.DataFrame:
+        """The rows of a list that is given to `pairsight predict`."""
+        return read_image_list(path, dataset, lists)
+
+    def predict_rows(self, rows: pd.DataFrame) -> list[Record]:
+        return self.predict(rows["image"].tolist())
+
+    def _needs_pairs(self, action: str) -> UserError:
+        return UserError(
+            f"{self.folder} holds a model of the {self.task.name} task, and `{action}` needs one "
+            "of the reid task. Use `predict`, or give another model."
+        )
+
+    def embed(self, images: Sources) -> np.ndarray:
+        """(images, length): a unit vector for each image."""
+        raise self._needs_pairs("embed")
+
+    def encode(self, images: Sources) -> dict[str, np.ndarray]:
+        """All that the matcher needs of each image, by name, with a row per image."""
+        raise self._needs_pairs("encode")
+
+    def compare(self, a: Source, b: Source) -> Record:
+        """Whether two images show one identity, and how far that can be trusted."""
+        raise self._needs_pairs("compare")
+
+    def compare_pairs(self, a: Sources, b: Sources) -> list[Record]:
+        """The verdict on each pair (a[i], b[i]). A path that repeats is encoded once."""
+        raise self._needs_pairs("compare")
+
+    def explain(self, a: Source, b: Source) -> np.ndarray:
+        """An RGB picture of the pair, and of where the matcher looked."""
+        raise self._needs_pairs("explain")
+
+    def search(
+        self,
+        queries: Sources,
+        gallery: str | os.PathLike[str],
+        *,
+        top: int = 10,
+        shortlist: int = 100,
+        index: str | os.PathLike[str] | None = None,
+    ) -> Record:
+        """The `top` matches of each query among the images under the folder `gallery`."""
+        raise self._needs_pairs("search")

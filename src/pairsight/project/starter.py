@@ -1,0 +1,160 @@
+"""A first config for a user's data: small enough to train in a few minutes on a laptop."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+import yaml
+
+from pairsight.config.runs import resolve_run
+from pairsight.data.audit import audit_images
+from pairsight.data.ingest import refuse_bad_rows, refuse_empty_splits, scan
+from pairsight.data.settings import DatasetSettings, PathText
+from pairsight.tasks import get_task
+
+Keys = dict[str, tuple[Any, str]]
+"""A config key's value, and its comment."""
+
+DATASET, RUN = "own", "baseline"
+PIXELS = 128 * 64
+BATCH = 32
+
+HEADER = """\
+# yaml-language-server: $schema=../workflow/schemas/config.schema.json
+# A quick first run. config/README.md lists every key.
+# After an edit, run `snakemake --cores all` again: it redoes only what the edit affects.
+"""
+
+
+def fitting_size(sizes: np.ndarray, pixels: int = PIXELS, multiple: int = 16) -> list[int]:
+    """Height and width, with about this many pixels, at the images' usual aspect ratio."""
+    ratio = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / 8, 8))
+    sides = (pixels * ratio) ** 0.5, (pixels / ratio) ** 0.5
+    return [multiple * max(2, round(side / multiple)) for side in sides]
+
+
+def _reid(sizes: np.ndarray, train: dict[str, int]) -> Keys:
+    keys: Keys = {
+        "model": ("embedding", "`hybrid` adds a matcher that rescores the best matches"),
+        "backbone": ("resnet18", "resnet50 is more accurate, and wants a GPU"),
+        "last_stride": (2, "1 sees finer detail, and takes longer"),
+        "weights": ("imagenet", "downloaded once; `none` starts from random weights"),
+        "image_size": (fitting_size(sizes), "height and width, at your images' aspect ratio"),
+        "augment": ({"flip": True}, "turn it off if a mirror image differs, as in writing"),
+        "steps": (300, "`epochs: 60` in its place is the full recipe"),
+    }
+    # Below this, the sampler's own choice is no larger.
+    if train["identities"] * 2 >= BATCH:
+        keys["batch_size"] = (BATCH, "")
+    return keys
+
+
+def _pretrained(model: str, sizes: np.ndarray, train: dict[str, int]) -> Keys:
+    keys: Keys = {
+        "model": (model, "a preset, which the keys below shrink"),
+        "backbone": ("resnet18", ""),
+        "weights": ("imagenet", "downloaded once; `none` starts from random weights"),
+        "image_size": (fitting_size(sizes), "height and width; more pixels find finer detail"),
+        "optimizer": ("adam", ""),
+        "learning_rate": (0.0005, ""),
+        "schedule": ({"name": "cosine", "warmup": 0.1}, ""),
+        "steps": (300, "more steps fit a large dataset better"),
+    }
+    return keys | ({"batch_size": (BATCH, "")} if train["images"] >= 4 * BATCH else {})
+
+
+def _attributes(sizes: np.ndarray, train: dict[str, int]) -> Keys:
+    return _pretrained("spatial_transformer", sizes, train) | {
+        "transformers": (1, "windows, each with a backbone of its own"),
+        "windows": ("fixed", "`learned` lets a further backbone choose where to look"),
+        "window_scale": (1.0, "the share of each side that a window covers"),
+        "crop_size": (fitting_size(sizes), "the size to which a window is sampled"),
+    }
+
+
+def _text(sizes: np.ndarray, train: dict[str, int]) -> Keys:
+    whole = fitting_size(sizes, min(384 * 640, int(np.median(sizes.prod(axis=1)))), 32)
+    # Words keep their size between crops and whole images, as in the published recipe.
+    side = 32 * max(2, round((whole[0] * whole[1] / 3.75) ** 0.5 / 32))
+    return _pretrained("pixellink_4s", sizes, train) | {
+        "image_size": ([side, side], "of the training crops; double both sizes for small print"),
+        "evaluation": ({"image_size": whole}, "of whole images, at their aspect ratio"),
+        "batch_size": (4, ""),
+    }
+
+
+RECIPES: dict[str, Callable[[np.ndarray, dict[str, int]], Keys]] = {
+    "reid": _reid,
+    "classify": partial(_pretrained, "inception_v3_classifier"),
+    "attributes": _attributes,
+    "text": _text,
+}
+
+
+def _path_keys(dataset: DatasetSettings) -> list[str]:
+    hints = get_type_hints(type(dataset), include_extras=True)
+    return [key for key, hint in hints.items() if hint == PathText or PathText in get_args(hint)]
+
+
+def _from_project(path: str, project: Path) -> str:
+    """Relative inside the project, which can then move; absolute outside it."""
+    absolute = Path(os.path.abspath(os.path.expanduser(path)))
+    # After a symbolic link, `..` does not undo the step before it.
+    if os.path.realpath(absolute) != os.path.realpath(os.path.expanduser(path)):
+        absolute = Path(path).expanduser().resolve()
+    for candidate, home in (
+        (absolute, project.absolute()),
+        (absolute.resolve(), project.resolve()),
+    ):
+        if candidate.is_relative_to(home):
+            return candidate.relative_to(home).as_posix()
+    return absolute.as_posix()
+
+
+def _lines(keys: Keys) -> str:
+    def line(key: str, value: Any, comment: str) -> str:
+        # In a list, a scalar is dumped on one line and quoted where it must be.
+        text = yaml.safe_dump(
+            [value], default_flow_style=True, allow_unicode=True, width=sys.maxsize
+        )
+        return f"    {key}: {text.strip()[1:-1]}" + (f"  # {comment}" if comment else "")
+
+    return "".join(line(key, *entry) + "\n" for key, entry in keys.items())
+
+
+def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[str, Any]]:
+    """The config's text, and what the data holds. Raises what the workflow would raise."""
+    task = get_task(dataset.task)
+    lists = task.read(dataset)
+    scanned = scan(lists)
+    if dataset.on_bad_rows == "stop":
+        refuse_bad_rows(scanned.problems)
+    refuse_empty_splits(scanned, dataset)
+    arranged = task.arrange(scanned, dataset)
+
+    paths = {key: getattr(dataset, key) for key in _path_keys(dataset) if getattr(dataset, key)}
+    placed = {key: _from_project(path, project) for key, path in paths.items()}
+    given = {"task": task.name} | dataset.model_dump(mode="json", exclude_defaults=True) | placed
+    data: Keys = {key: (value, "") for key, value in given.items()}
+    if arranged.counts.keys() - {*scanned.frames} and not {"val", "test"} & paths.keys():
+        data["train"] = (placed["train"], "`val` and `test` may name lists of their own")
+    recipe: Keys = {"model": (next(iter(task.presets)), "")}
+    if task.name in RECIPES:
+        recipe = RECIPES[task.name](scanned.sizes, arranged.counts["train"])
+    run: Keys = {"dataset": (DATASET, ""), **recipe, "seed": (0, "")}
+    resolve_run(task, {key: value for key, (value, _) in run.items()})
+
+    text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
+    warnings = [*lists.warnings, *arranged.warnings]
+    warnings += [f"Skipped {problem}" for problem in scanned.problems]
+    warnings += audit_images(arranged.images, scanned.contents, scanned.names)
+    if not all(Path(path).parts[:1] == ("data",) for path in placed.values()):
+        warnings.append(
+            "DVC notices changes to this data, but stores only what lies in the project's data/. "
+            "To have it stored too, move it there and correct the paths in config/config.yaml."
+        )
+    return text, {"splits": arranged.counts, "warnings": list(dict.fromkeys(warnings))}

@@ -1,0 +1,1 @@
+"""Comparing and searching with a trained pair model."""

@@ -1,0 +1,57 @@
+"""A picture of what decided a pair's score."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pairsight.data import drawing
+from pairsight.tasks.reid import scoring
+
+if TYPE_CHECKING:
+    from pairsight.training.model import Model
+
+HEIGHT = 256
+CELLS = 32
+
+
+def _occluded(image: np.ndarray) -> tuple[list[np.ndarray], tuple[int, int]]:
+    """A copy of the image for each cell of a grid, with that cell greyed out; and the grid."""
+    height, width = image.shape[:2]
+    rows = min(height, max(1, round((CELLS * height / width) ** 0.5)))
+    columns = min(width, max(1, round(CELLS / rows)))
+    copies = []
+    for row, column in product(range(rows), range(columns)):
+        copy = image.copy()
+        top, bottom = (height * edge // rows for edge in (row, row + 1))
+        left, right = (width * edge // columns for edge in (column, column + 1))
+        copy[top:bottom, left:right] = 128
+        copies.append(copy)
+    return copies, (rows, columns)
+
+
+def _occlusion_maps(model: Model, pair: list[np.ndarray], score: float) -> list[np.ndarray]:
+    """How far the score moves when each part of each image is hidden."""
+    a, b = (model.task.prepare(model.settings, image) for image in pair)
+    (hidden_a, grid), (hidden_b, _) = _occluded(a), _occluded(b)
+    features = scoring.encode(model, np.asarray, [a, b, *hidden_a, *hidden_b])
+    cells = np.arange(len(hidden_a))
+    rows_a = np.concatenate([2 + cells, np.full_like(cells, 0)])
+    rows_b = np.concatenate([np.full_like(cells, 1), 2 + len(cells) + cells])
+    scores = scoring.compare(model, features, features, rows_a, rows_b)["score"]
+    return list(np.abs(scores - score).reshape(2, *grid))
+
+
+def draw_explanation(model: Model, pair: list[np.ndarray]) -> np.ndarray:
+    """The pair, then the pair under the matcher's attention or, lacking that, occlusion maps."""
+    features = scoring.encode(model, np.asarray, pair)
+    result = scoring.compare(model, features, features, np.array([0]), np.array([1]), "explain")
+    if "attention_a" in result:
+        maps = [result["attention_a"][0], result["attention_b"][0]]
+    else:
+        maps = _occlusion_maps(model, pair, result["score"][0])
+    plain = [drawing.thumbnail(image, HEIGHT) for image in pair]
+    heated = [drawing.heat_overlay(*both) for both in zip(plain, maps, strict=True)]
+    return drawing.side_by_side(plain + heated)
