@@ -62,7 +62,7 @@ class PixelLink(Network):
             settings.backbone, endpoints=settings.taps(), image_size=(None, None), norm=norm
         )
         if settings.backbone == "vgg16":
-            # With no batch norm and pixels of +-128, He's start gives logits in the hundreds.
+            # With no batch norm and pixels of +-128, He's start saturates the softmax.
             for weight in self.backbone.weights:
                 if weight.name == "kernel":
                     weight.assign(keras.initializers.GlorotUniform()(weight.shape))
