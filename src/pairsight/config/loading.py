@@ -24,6 +24,7 @@ NAME = r"[^\W_][\w.+-]*"
 
 class ReportSettings(Settings):
     title: str = "Pairsight report"
+    """The page's heading."""
     pictures: bool = True
     """Whether the report shows images of the data. Turn it off to share it without people."""
 
