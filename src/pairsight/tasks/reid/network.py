@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
 from pairsight.backbones.build import build_backbone
+from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
 from pairsight.tasks.reid.matchers import matcher_class
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
@@ -16,22 +18,32 @@ from pairsight.training.network import Network, Objective
 from pairsight.training.replicas import Tensor
 
 
+def _endpoints(settings: ReidRun, detail: bool) -> list[str]:
+    """The top endpoint and, for `detail`, the end of the stage before it."""
+    backbone, top = get_backbone(settings.backbone), settings.top_endpoint()
+    finer = [name for name in backbone.pyramid if backbone.stride(name) < backbone.stride(top)]
+    return [top, *finer[-1:]] if detail else [top]
+
+
 class PairNetwork(Network):
     def __init__(self, settings: ReidRun, identities: int, norm: NormSettings) -> None:
         super().__init__(name="network")
-        self.endpoint, self.image_size = settings.top_endpoint(), settings.image_size
+        matcher, self.image_size = matcher_class(settings.matcher.name), settings.image_size
+        self.endpoints = _endpoints(settings, matcher.wants_detail)
         self.backbone = build_backbone(
             settings.backbone,
-            endpoints=[self.endpoint],
+            endpoints=self.endpoints,
             image_size=settings.image_size,
             norm=norm,
             last_stride=settings.last_stride,
         )
-        top = self.backbone.output[self.endpoint]
+        outputs = [self.backbone.output[endpoint] for endpoint in self.endpoints]
+        shape = (*outputs[-1].shape[1:3], sum(output.shape[3] for output in outputs))
         # Freezing keeps pretrained statistics, and the matcher has none.
-        context = Context(settings, replace(norm, frozen=False), tuple(top.shape[1:]), identities)
-        self.matcher: Matcher = matcher_class(settings.matcher.name)(context, name="matcher")
-        features = self.matcher.features(tf.zeros((1, *top.shape[1:]), top.dtype))
+        norm = replace(norm, frozen=False)
+        context = Context(settings, norm, shape, identities, outputs[0].shape[3])
+        self.matcher: Matcher = matcher(context, name="matcher")
+        features = self.matcher.features(tf.zeros((1, *shape), outputs[0].dtype))
         self._feature_shapes = {name: tuple(value.shape[1:]) for name, value in features.items()}
         self._feature_types = {name: value.dtype.name for name, value in features.items()}
         self._compare(features, features)
@@ -43,7 +55,14 @@ class PairNetwork(Network):
         return super().decays(name) or (name.startswith("matcher/") and name.endswith("/bias"))
 
     def _maps(self, images: Tensor, training: bool = False) -> Tensor:
-        return self.backbone(ops.cast(images, "float32"), training=training)[self.endpoint]
+        outputs = self.backbone(ops.cast(images, "float32"), training=training)
+        top, finest = outputs[self.endpoints[0]], outputs[self.endpoints[-1]]
+        if len(self.endpoints) == 1:
+            return top
+        for axis in (1, 2):
+            nearest = np.arange(finest.shape[axis]) * top.shape[axis] // finest.shape[axis]
+            top = tf.gather(top, nearest, axis=axis)
+        return ops.concatenate([top, finest], axis=-1)
 
     def objective(self, batch: Mapping[str, Tensor]) -> Objective:
         return self.matcher.objective(self._maps(batch["images"], training=True), batch)
@@ -77,6 +96,9 @@ class PairNetwork(Network):
         result = self._compare(a, b)
         maps = zip(("attention_a", "attention_b"), result.attention or (), strict=False)
         return {"score": result.score, **dict(maps)}
+
+    def build(self, *_: Any) -> None:
+        """The constructor has made every variable."""
 
     def call(self, images_a: Tensor, images_b: Tensor) -> Tensor:
         """Scores straight from two batches of images."""

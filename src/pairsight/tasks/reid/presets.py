@@ -36,7 +36,7 @@ def _modern(name: str) -> Preset:
         "sampler": "identities",
         "augment": {"shift": 0.04, "erase": 0.5},
         "optimizer": {"name": "adam"},
-        "learning_rate": 0.001,
+        "learning_rate": 0.003,
         "schedule": {"name": "cosine", "warmup": 0.1},
         "weight_decay": 5e-4,
         "epochs": 60,

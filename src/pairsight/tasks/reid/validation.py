@@ -16,7 +16,7 @@ from pairsight.tasks.reid.scoring import Encoded
 if TYPE_CHECKING:
     from pairsight.training.model import Model
 
-MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8)
+MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 MOST_QUERIES = 1000
 SHORTLIST = 100
 

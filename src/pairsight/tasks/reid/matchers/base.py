@@ -25,6 +25,8 @@ class Context:
     """Height, width and channels of the backbone's map."""
     identities: int
     """In the training split."""
+    top_channels: int
+    """How many of the map's channels, from the first, are the backbone's top endpoint."""
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Matcher(keras.layers.Layer):
     """Whether `embed` is trained to compare images, and not only pooled."""
     rescores = True
     """Whether `compare` knows more than the embeddings do."""
+    wants_detail = False
+    """Whether the map also holds the backbone's stage before the top, on that stage's grid."""
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(**kwargs)

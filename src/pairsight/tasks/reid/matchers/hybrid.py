@@ -24,6 +24,7 @@ class Hybrid(Metric):
     """The score is the embeddings' cosine plus `weight` times the matcher's similarity."""
 
     rescores = True
+    wants_detail = True
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)

@@ -60,11 +60,12 @@ class Metric(Matcher):
                 name="identities",
                 dtype="float32",
             )
-            self.classifier.build((None, context.shape[2]))
+            self.classifier.build((None, context.top_channels))
 
     def _pool(self, maps: Tensor) -> Tensor:
         power = ops.maximum(self.power, 1.0)
-        logs = ops.log(ops.maximum(ops.cast(maps, "float32"), 1e-6))
+        top = ops.cast(maps[..., : self.context.top_channels], "float32")
+        logs = ops.log(ops.maximum(top, 1e-6))
         return ops.exp(ops.log(ops.mean(ops.exp(power * logs), axis=(1, 2)) + 1e-30) / power)
 
     def embed(self, maps: Tensor, training: bool) -> Tensor:
@@ -82,15 +83,15 @@ class Metric(Matcher):
     def _embedding_objective(
         self, maps: Tensor, batch: Mapping[str, Tensor]
     ) -> tuple[Objective, Tensor]:
-        pooled = self._pool(maps)
-        necked = self.neck(pooled, training=True)
+        necked = self.neck(self._pool(maps), training=True)
         margin = 0.3 if self.options.margin is None else self.options.margin
-        # Without an identity loss nothing else would train the neck.
-        vectors = pooled if self.classifier is not None else necked
-        objective = batch_hard(vectors, batch["positives"], batch["negatives"], margin)
+        # On raw features the hardest pairs outweigh the identity loss early on, and the quickest
+        # way to please them is to shrink every distance.
+        embeddings = unit_length(necked)
+        objective = batch_hard(embeddings, batch["positives"], batch["negatives"], margin)
         if self.classifier is not None:
             count, smoothing = self.context.identities, self.options.label_smoothing
             targets = ops.one_hot(batch["identities"], count) * (1 - smoothing) + smoothing / count
             losses = tf.nn.softmax_cross_entropy_with_logits(targets, self.classifier(necked))
             objective.losses["identity"] = self.options.identity_weight * mean_share(losses)
-        return objective, unit_length(necked)
+        return objective, embeddings

@@ -1,0 +1,118 @@
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import engine
+from support.cases import reid
+
+from pairsight.files import write_csv
+from pairsight.report.comparison import conclusion, ranked_groups
+from pairsight.report.page import write_report
+from pairsight.report.results import Result
+from pairsight.training.model_folder import save_model
+
+HOSTILE = '=<script>alert("it\'s")<$(id)>'
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    values = reid.dataset(folder / HOSTILE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        data = engine.ingested(
+            folder / "data", **{k: os.path.relpath(v) for k, v in values.items()}
+        )
+    run = engine.trainer(data, folder / "checkpoints", **reid.RUNS["mining"])
+    model, history = run.model, run.train().history
+    model.calibration = model.task.calibrate(model, data)
+    record = {"data_digest": "", "seconds": 3, "steps": 6, "parameters": 9, "warm_start": {}}
+    record |= {"devices": "CPU", "finished": "today", "commit": None, "training_key": "k"}
+    save_model(model, folder / "model", record | {"versions": {}})
+    write_csv(folder / "history.csv", pd.DataFrame(history))
+    model.task.evaluate(model, data, model.settings.evaluation, None).write(folder)
+    assert pd.read_csv(folder / "scores.csv")["image_a"].str.startswith(f"'{HOSTILE}").all()
+    return Result.read("a", "a", "people", folder, folder, folder / "data")
+
+
+def with_scores(result, name, group, mean, noise):
+    draws = mean + np.random.default_rng(list(name.encode())).normal(0, noise, 500)
+    shared = np.random.default_rng(0).normal(0, 0.05, 500)  # the same resamples move every run
+    details = result.details | {
+        "draws": {"mAP": list(draws + shared)},
+        "baselines": {"raw": {"mAP": 0.45}},
+    }
+    return replace(
+        result, run=name, group=group, metrics=result.metrics | {"mAP": mean}, details=details
+    )
+
+
+def test_runs_are_compared_on_paired_resamples(result):
+    def verdict(*runs):
+        return " ".join(conclusion(ranked_groups([with_scores(result, *run) for run in runs])))
+
+    clear = verdict(("a", "a", 0.50, 0.002), ("b", "b", 0.52, 0.002))
+    assert "b is best, with mAP 52.0%" in clear and "beats a" in clear
+    assert "Not clearly above it: b, a" in clear
+    assert "cannot tell it from a" in verdict(("a", "a", 0.50, 0.03), ("b", "b", 0.52, 0.03))
+    lucky_seed = [("b0", "b", 0.46, 0.002), ("b1", "b", 0.58, 0.002)]
+    assert "cannot tell it from a" in verdict(("a", "a", 0.50, 0.002), *lucky_seed)
+
+
+def test_seeds_get_a_mean_and_a_spread(result, tmp_path):
+    seeds = [
+        with_scores(result, f"a.seed-{i}", "a", mean, 0.01)
+        for i, mean in enumerate((0.6, 0.7, 0.8))
+    ]
+    write_report(seeds, tmp_path / "report.html")
+    assert "70.0 ± 10.0" in (tmp_path / "report.html").read_text()
+
+
+def test_the_page_is_self_contained_keeps_names_as_text_and_can_leave_out_people(result, tmp_path):
+    write_report([result], tmp_path / "with.html", title=HOSTILE)
+    page = (tmp_path / "with.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page)
+    )
+    for part in (
+        "CMC",
+        "ROC",
+        "Training loss",
+        "Test scores",
+        "Ranked matches",
+        "Worst same pairs",
+    ):
+        assert part in page
+    assert "image/jpeg" in page and "Market-1501 protocol" in page
+    write_report([result], tmp_path / "without.html", pictures=False)
+    assert "image/jpeg" not in (tmp_path / "without.html").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_chromium_shows_every_picture_without_a_console_error(result, tmp_path):
+    write_report([result], tmp_path / "report.html", title=HOSTILE)
+    # The page allows no script, so a frame round it does the counting.
+    (tmp_path / "frame.html").write_text(
+        '<iframe src="report.html" onload="const all = [...this.contentDocument.images];'
+        'document.title = `${all.filter(i => i.naturalWidth).length} of ${all.length}`"></iframe>'
+    )
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+    flags += " enable-logging=stderr" + " no-sandbox" * (os.geteuid() == 0)
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    shown = subprocess.run(
+        [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
+    )
+    count = (tmp_path / "report.html").read_text().count("<img ")
+    assert f"<title>{count} of {count}</title>" in shown.stdout and count > 20
+    assert "CONSOLE" not in shown.stderr
