@@ -52,7 +52,9 @@ def read_columns(table: Table, flags: list[str] | None, dataset: AttributesDatas
     causes: dict[int, str] = {}
     for name, title in _titles(table, flags).items():
         cells = table.extras[title]
-        values, empty = yes_no(cells, dataset.yes_value), (cells == "").to_numpy()
+        # A code of the user's own is known by its yes, which a rare attribute's column may lack.
+        with_yes = pd.concat([cells, pd.Series([dataset.yes_value or ""])])
+        values, empty = yes_no(with_yes, dataset.yes_value)[:-1], (cells == "").to_numpy()
         # Beside cells that say no, an empty one more likely means "not labelled".
         doubtful = (values == UNKNOWN) & (~empty | (values == NO).any())
         for row in np.flatnonzero(doubtful).tolist():

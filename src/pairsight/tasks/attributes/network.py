@@ -53,7 +53,7 @@ def _localiser(settings: AttributesRun, norm: NormSettings) -> keras.Model:
     # and tanh into a kernel that oneDNN lacks.
     x = layers.Dense(width, name="cover", **options)(layers.Flatten(name="flatten")(x))
     x = ops.tanh(norms[1](x))
-    start = spread_places(settings.transformers)
+    start = spread_places(settings.transformers, settings.image_size)
     if settings.windows == "learned":
         scale = min(settings.window_scale, WIDEST)
         start = np.hstack([start * (1 - scale), np.full_like(start, scale)])
@@ -98,8 +98,8 @@ class WindowNetwork(Network):
     def _windows(self, images: Tensor, training: bool) -> Tensor:
         """(batch, transformers, 4)."""
         if self.localiser is None:
-            start = tf.constant(spread_places(self.settings.transformers)[None], tf.float32)
-            values = tf.tile(start, (tf.shape(images)[0], 1, 1))
+            start = spread_places(self.settings.transformers, self.settings.image_size)
+            values = tf.tile(tf.constant(start[None], tf.float32), (tf.shape(images)[0], 1, 1))
         else:
             values = self.localiser(images, training=training)
         if self.settings.windows == "learned":

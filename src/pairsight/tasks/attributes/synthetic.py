@@ -1,4 +1,4 @@
-"""The demo's dataset: one small badge, off the centre of a cluttered ground.
+"""The demo's dataset: one small glowing badge, off the centre of a cluttered ground.
 
 The mark on the badge is the class. Its strokes are two pixels wide, so a view of the whole image
 at a quarter of the resolution loses much of it, and a window on the badge does not.
@@ -7,7 +7,7 @@ at a quarter of the resolution loses much of it, and a window on the badge does 
 from pathlib import Path
 from random import Random
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from pairsight.files import write_text
 
@@ -16,13 +16,11 @@ SPLITS = {"train": 3000, "val": 300, "test": 600}
 MARKS = {
     "cross": ("#...#", ".#.#.", "..#..", ".#.#.", "#...#"),
     "plus": ("..#..", "..#..", "#####", "..#..", "..#.."),
-    "diamond": ("..#..", ".#.#.", "#...#", ".#.#.", "..#.."),
-    "tee": ("#####", "..#..", "..#..", "..#..", "..#.."),
-    "cup": (".....", "#...#", "#...#", "#####", "....."),
-    "roof": ("..#..", ".#.#.", "#...#", "#...#", "#...#"),
+    "ring": (".###.", "#...#", "#...#", "#...#", ".###."),
+    "bars": ("#####", ".....", "#####", ".....", "#####"),
 }
 BADGES = {"red": (245, 130, 120), "green": (120, 225, 130), "blue": (130, 170, 250)}
-ATTRIBUTES = (*BADGES, "square", "white mark")
+ATTRIBUTES = (*BADGES, "square")
 README = """\
 These badges are synthetic: Pairsight draws them for its demo.
 Scores on them show that the workflow runs and learns, not how a model does on photographs.
@@ -39,7 +37,7 @@ def _ground(random: Random) -> Image.Image:
     for _ in range(12):
         x, y = random.randrange(SIDE), random.randrange(SIDE)
         end = (x + random.randint(-7, 7), y + random.randint(-7, 7))
-        pen.line([(x, y), end], (random.randint(50, 120),) * 3, 2)
+        pen.line([(x, y), end], (random.randint(30, 80),) * 3, 2)
     return image
 
 
@@ -47,19 +45,19 @@ def _picture(mark: str, random: Random) -> tuple[Image.Image, list[str], tuple[i
     image, x, y = _ground(random), SIDE // 2, SIDE // 2
     while max(abs(x - SIDE // 2), abs(y - SIDE // 2)) < NEAREST:
         x, y = (random.randint(RADIUS + 1, SIDE - RADIUS - 1) for _ in range(2))
-    colour, square, white = (
-        random.choice(list(BADGES)),
-        random.random() < 0.4,
-        random.random() < 0.3,
-    )
-    pen, reach = ImageDraw.Draw(image), RADIUS - square
-    box = (x - reach, y - reach, x + reach - 1, y + reach - 1)
+    colour, square = random.choice(list(BADGES)), random.random() < 0.4
+    # A sampler's gradient is local, so a window feels only what reaches into it.
+    glow = Image.new("L", image.size)
+    ImageDraw.Draw(glow).circle((x, y), 1.5 * RADIUS, 160)
+    image.paste("white", mask=glow.filter(ImageFilter.GaussianBlur(RADIUS)))
+    pen = ImageDraw.Draw(image)
+    box = (x - RADIUS, y - RADIUS, x + RADIUS - 1, y + RADIUS - 1)
     (pen.rectangle if square else pen.ellipse)(box, BADGES[colour])
     for row, line in enumerate(MARKS[mark]):
         for left in (x - 5 + 2 * column for column, cell in enumerate(line) if cell == "#"):
             top = y - 5 + 2 * row
-            pen.rectangle((left, top, left + 1, top + 1), "white" if white else "black")
-    return image, [colour, *["square"] * square, *["white mark"] * white], (y, x)
+            pen.rectangle((left, top, left + 1, top + 1), "black")
+    return image, [colour, *["square"] * square], (y, x)
 
 
 def draw_badges(folder: Path) -> None:

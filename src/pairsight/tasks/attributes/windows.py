@@ -12,9 +12,11 @@ import tensorflow as tf
 from pairsight.training.replicas import Tensor
 
 
-def spread_places(count: int) -> np.ndarray:
+def spread_places(count: int, image_size: tuple[int, int]) -> np.ndarray:
     """(count, 2) distinct places on a grid, as shares of the room that a window has to move in."""
     columns = math.ceil(math.sqrt(count))
+    if image_size[0] > image_size[1]:  # The longer side gets the most places.
+        columns = math.ceil(count / columns)
     # Short of the border, where tanh is flat and clipping would stop the gradient.
     axes = [
         np.linspace(-0.9, 0.9, size) if size > 1 else [0.0]
