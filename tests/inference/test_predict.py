@@ -72,3 +72,16 @@ def test_file_names_stay_text_in_the_csv(hybrid):
         shutil.copy(hybrid.images / A, name)
     command("predict", hybrid.folder, *odd, "--output", "out.csv")
     assert pd.read_csv("out.csv")["image"].tolist() == ["'=1+1.png", "'@SUM(1).png", *odd[2:]]
+
+
+def test_lfw_lists_and_pair_records_are_scored_too(hybrid):
+    for name, source in (("Ann/Ann_0001", A), ("Ann/Ann_0002", B), ("Bob/Bob_0001", C)):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(hybrid.images / source, f"{name}.png")
+    Path("pairs.txt").write_text("1\t1\nAnn\t1\t2\nAnn\t1\tBob\t1\n")
+    command("write-records", "pairs.txt", "--output", ".")
+    model = pairsight.load(hybrid.folder)
+    expected = [model.compare(hybrid.images / A, hybrid.images / b)["score"] for b in (B, C)]
+    for source in ("pairs.txt", "train-00000.tfrecord"):
+        records = command("predict", hybrid.folder, source, "--json").json["predictions"]
+        assert [record["score"] for record in records] == pytest.approx(expected, abs=1e-5)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from pairsight.data import legacy
 from pairsight.data.headers import name_key
+from pairsight.data.images import has_image_suffix
 from pairsight.data.lists import Lists
 from pairsight.data.tables import body_of, read_grid, table_of
 from pairsight.inference.inputs import IMAGE
@@ -20,8 +21,11 @@ def read_unlabelled(path: str, dataset: ReidDataset, lists: Lists) -> pd.DataFra
         lists.problems += problems
         return frame
     grid = read_grid(path, dataset, 1)
-    if not dataset.columns and lfw.is_lfw(grid):
-        return lfw.read(grid, dataset, lists)
+    # LFW's rows have no suffixes and differ in length, so they can pass for one column.
+    if not any(has_image_suffix(cell) for row in grid.head for cell in row):
+        split = read_grid(path, dataset, 2)
+        if not dataset.columns and lfw.is_lfw(split):
+            return lfw.read(split, dataset, lists)
     body = body_of(grid, (*SIDES, IMAGE), dataset, 1)
     names = {name_key(name) for name in body.names or ()}
     if dataset.columns:
