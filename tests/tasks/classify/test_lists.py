@@ -41,6 +41,7 @@ def photos(tmp_path_factory):
     st.sampled_from([False, ["path", "label"], ["File Name", "Category"]]),
 )
 def test_labels_survive_any_way_of_saving(tmp_path_factory, labels, separator, header):
+    labels = [*labels, *["dog"] * len(labels)]
     rows = pd.DataFrame({"path": [f"{n}.jpg" for n in range(len(labels))], "label": labels})
     text = rows.to_csv(sep=separator, header=header, index=False)
     lists = read(tmp_path_factory.mktemp("list"), text)
@@ -61,6 +62,12 @@ def test_a_file_names_the_classes(tmp_path, names, rows, keys):
     assert labels_of(lists) == ["sea lion, grey", "cat"]
     assert lists.meta["classes"] == ["cat", "sea lion, grey"]
     assert tmp_path / "names.txt" in lists.watched
+
+
+def test_indices_may_be_floats_but_not_words(tmp_path):
+    lists = read(tmp_path, "a.jpg,1.200e+01\nb.jpg,0.000e+00\nc.jpg,NaN\nd.jpg,12\n")
+    assert labels_of(lists) == ["12", "0", "12"]
+    assert [problem.row for problem in lists.problems] == [3]
 
 
 def test_an_index_without_a_name_is_a_bad_row(tmp_path):

@@ -1,5 +1,6 @@
 """What is suspect in a dataset's classes and identifiers."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -15,10 +16,11 @@ def some(names: Sequence[str]) -> str:
 
 
 def look_alikes(names: Sequence[str], noun: str) -> list[str]:
-    """A warning if two names differ only in case, spacing or leading zeros."""
+    """A warning if two names differ only in case, spacing, leading zeros or a full stop."""
     seen: dict[str, str] = {}
     for name in names:
-        key = "".join(name.casefold().replace("_", " ").split()).lstrip("0")
+        words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
+        key = "".join(words).lstrip("0").rstrip(".")
         if (other := seen.setdefault(key, name)) != name:
             return [f"'{other}' and '{name}' count as two {noun}. If they are one, spell it so."]
     return []

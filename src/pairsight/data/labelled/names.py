@@ -18,6 +18,7 @@ CLASS_COLUMNS = (
     *("class_idx", "label_id", "category_id", "target"),
 )
 _INDEX = re.compile(r"[0-9]{1,18}")
+_SCIENTIFIC = re.compile(r"[0-9](\.[0-9]+)?[eE]\+0[0-9]")
 _NUMBERED = re.compile(r"(.+?)\s*[,;\t]\s*([0-9]{1,18})")
 
 
@@ -84,11 +85,31 @@ def read_names(
     return NameFile(file, by_index)
 
 
+def _whole(label: str) -> str:
+    """NumPy's `savetxt` writes the index 12 as 1.2e+01."""
+    whole = _SCIENTIFIC.fullmatch(label) and float(label).is_integer()
+    return str(int(float(label))) if whole else label
+
+
+def _reject_words_among_indices(table: Table) -> None:
+    """A stray `NaN` or `-1` would otherwise become a class."""
+    labels = table.frame["label"]
+    words = labels.isin([label for label in labels.unique() if not is_index(label)])
+    if 4 * words.sum() <= len(words) and labels[words].nunique() < labels[~words].nunique():
+        remedy = "correct it, or list all the classes in a `class_names` file"
+        table.reject(
+            words, [f"class '{s}' is no index, as the others are: {remedy}" for s in labels[words]]
+        )
+
+
 def name_classes(table: Table, names: NameFile | None) -> None:
     """Put names in the table's `label` column. A label without one is a bad row."""
+    table.frame["label"] = table.frame["label"].map(_whole).astype("str")
     if names:
         labels = table.frame["label"]
         found = names.lookup(labels.unique())
         bad = ~labels.isin(list(found))
         table.reject(bad, [f"{names.lacks('class', s)}, or `label_offset`" for s in labels[bad]])
         table.frame["label"] = table.frame["label"].map(found)
+    elif "label" in table.columns:
+        _reject_words_among_indices(table)

@@ -30,7 +30,7 @@ def validate(model: Model, data: Dataset) -> dict[str, float]:
     scored = attribute_metrics(outputs["attributes"], attribute_matrix(data, "val"))
     metrics = {key: scored[key] for key in ("mAP", "f1")}
     if "probabilities" in outputs:
-        metrics |= validation_metrics(outputs["probabilities"], data.arrays["val_labels"])
+        metrics = validation_metrics(outputs["probabilities"], data.arrays["val_labels"]) | metrics
     return metrics | window_metrics(outputs["windows"])
 
 

@@ -91,7 +91,7 @@ def evaluate(model: Model, data: Dataset, options: EvaluationSettings) -> Evalua
     else:
         rows = pd.DataFrame({"image": data.names[data.arrays["test_images"]]})
         evaluation = Evaluation({}, [], rows, f"One view of each of {len(rows):,} test images.")
-    evaluation.headline = ["mAP", "f1", *evaluation.headline]
+    evaluation.headline[1:1] = ["mAP", "f1"]  # After top-1, if there are classes.
     _add_attributes(evaluation, outputs["attributes"], data, model)
     evaluation.metrics |= metrics.window_metrics(outputs["windows"])
     evaluation.warnings += _window_warnings(evaluation.metrics)
