@@ -4,6 +4,7 @@
 import re
 
 from pairsight.training.gpus import visible_gpus
+from pairsight.workflow.resources import training_resources
 
 
 wildcard_constraints:
@@ -20,7 +21,10 @@ def get_dataset(name):
 def get_model(run):
     if not run:
         return []
-    return [str(paths.run(run) / "trained.json"), ancient(str(paths.run(run) / "model"))]
+    return [
+        str(paths.run(run) / "trained.json"),
+        ancient(str(paths.run(run) / "model")),
+    ]
 
 
 def get_datasets(wildcards):
@@ -106,7 +110,23 @@ def get_one_gpu(wildcards):
     return min(1, get_gpus(wildcards))
 
 
+def on_cluster():
+    return workflow.remote_exec or not workflow.local_exec
+
+
+def get_training_resource(name):
+    def get(wildcards):
+        return training_resources(plan.settings(wildcards), on_cluster()).get(name)
+
+    return get
+
+
+def get_current_outputs():
+    pending = set(workflow.dag.needrun_jobs())
+    jobs = [job for job in workflow.dag.jobs if job not in pending]
+    return {str(file) for job in jobs for file in job.output}
+
+
 def get_environment(wildcards):
-    on_cluster = workflow.remote_exec or not workflow.local_exec
-    has_gpus = get_gpus(wildcards) and (on_cluster or visible_gpus())
+    has_gpus = get_gpus(wildcards) and (on_cluster() or visible_gpus())
     return f"../../envs/{'gpu' if has_gpus else 'cpu'}.yaml"

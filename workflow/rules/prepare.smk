@@ -7,9 +7,9 @@ rule ingest:
         directory(paths.dataset("{dataset}") / "shards"),
     log:
         str(paths.logs / "_datasets" / "{dataset}.log"),
+    priority: 10
     conda:
         "../../envs/cpu.yaml"
-    priority: 10
     threads: 8
     params:
         job=plan.ingest_job,
@@ -26,10 +26,10 @@ rule weights:
         str(paths.weights("{key}").with_suffix(".json")),
     log:
         str(paths.logs / "_weights" / "{key}.log"),
+    priority: 10
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    priority: 10
     params:
         job=plan.weights_job,
     shell:
@@ -43,11 +43,15 @@ rule check:
         str(paths.run("{run}") / "plan.json"),
     log:
         str(paths.logs / "{run}" / "check.log"),
+    priority: 10
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    priority: 10
     params:
         job=plan.check_job,
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
+
+
+# A mistake in a list or a setting is the same on every attempt. Snakemake ignores `retries: 0`.
+rules.ingest.rule.restart_times = rules.check.rule.restart_times = 0

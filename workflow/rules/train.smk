@@ -31,7 +31,15 @@ rule train:
         get_environment
     threads: get_threads
     resources:
-        gpu=get_gpus,
+        gpu=get_training_resource("gpu"),
+        nodes=get_training_resource("nodes"),
+        mem_mb=get_training_resource("mem_mb"),
+        runtime=get_training_resource("runtime"),
+        slurm_extra=get_training_resource("slurm_extra"),
+        gres=get_training_resource("gres"),
+        mpi=get_training_resource("mpi"),
+        tasks=get_training_resource("tasks"),
+        tasks_per_gpu=get_training_resource("tasks_per_gpu"),
     params:
         job=plan.train_job,
     shell:

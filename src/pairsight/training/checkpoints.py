@@ -97,13 +97,22 @@ class Checkpoints:
     def best(self, step: int) -> Arrays:
         return _read(self._path("best", step))[0]
 
+    def load(self, step: int) -> tuple[Arrays, dict[str, Any]]:
+        arrays, state = _read(self._path("step", step))
+        if state["best_step"]:
+            self.best(state["best_step"])
+        return arrays, state
+
+    def forget_bests_after(self, step: int) -> None:
+        """A rerun need not reach them again, and they would pass for the best in `save`."""
+        for found in self._steps("best"):
+            if found > step:
+                self._path("best", found).unlink()
+
     def newest(self) -> tuple[Arrays, dict[str, Any]] | None:
         for step in reversed(self._steps("step")):
             try:
-                arrays, state = _read(self._path("step", step))
-                if state["best_step"]:
-                    self.best(state["best_step"])
-                return arrays, state
+                return self.load(step)
             except DamagedCheckpoint as error:
                 log.warning("%s. Falling back to the checkpoint before it, if there is one.", error)
         return None

@@ -24,11 +24,11 @@ class Devices:
     kind: str = "CPU"
 
     def __post_init__(self) -> None:
-        @tf.function
-        def votes(flag: Any) -> Any:
-            return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (flag,)), axis=None)
+        @tf.function(autograph=False)
+        def total(value: Any) -> Any:
+            return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (value,)), axis=None)
 
-        self._votes = votes
+        self._total = total
 
     @property
     def replicas(self) -> int:
@@ -41,7 +41,17 @@ class Devices:
 
     def any(self, flag: bool) -> bool:
         """Whether `flag` is set on any worker. Every worker must call this at the same point."""
-        return flag if self.workers == 1 else bool(self._votes(tf.constant(float(flag))) > 0)
+        return self._sum(flag) > 0
+
+    def from_chief(self, number: int) -> int:
+        """The chief's `number`. Every worker must call this at the same point."""
+        return self._sum(number if self.chief else 0)
+
+    def _sum(self, number: int) -> int:
+        if self.workers == 1:
+            return int(number)
+        over_replicas = float(self._total(tf.constant(float(number), tf.float64)))
+        return round(over_replicas * self.workers / self.replicas)
 
     def describe(self) -> str:
         workers = f" on {self.workers} workers" if self.workers > 1 else ""

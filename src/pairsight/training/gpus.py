@@ -14,6 +14,9 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+from pairsight.errors import UserError
+from pairsight.training.cluster import submitted
+
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +35,9 @@ def visible_gpus() -> list[str]:
 def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
     """Lock `count` of the ids, or none: holding some while waiting for more could deadlock."""
     folder = Path(tempfile.gettempdir()) / f"pairsight-gpus-{getpass.getuser()}"
-    folder.mkdir(exist_ok=True)
+    # Every SLURM step's ids may start at 0, but the jobs inside one step still have to share.
+    folder /= "-".join(os.environ.get(f"SLURM_{part}_ID", "none") for part in ("JOB", "STEP"))
+    folder.mkdir(parents=True, exist_ok=True)
     taken: list[str] = []
     with FileLock(folder / "gate.lock"), ExitStack() as attempt:
         for gpu in ids:
@@ -46,27 +51,30 @@ def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
 
 
 @contextmanager
-def lease_gpus(wanted: int, batch_size: int | None = None) -> Iterator[list[str]]:
+def lease_gpus(wanted: int, batch_size: int | None = None, nodes: int = 1) -> Iterator[list[str]]:
     """Set CUDA_VISIBLE_DEVICES to up to `wanted` GPUs that no other local job holds.
 
-    The count divides `batch_size`. The system frees the locks if the process is killed.
+    The count on all `nodes` divides `batch_size`. A killed process loses its locks.
     """
     ids = visible_gpus()
     count = min(wanted, len(ids))
+    if count < wanted and submitted():
+        raise UserError(
+            f"This job asked SLURM for {wanted} GPU(s) on each node and has {len(ids)}. Check the "
+            "partition and the GPU resources in the profile, or lower the run's `gpus`."
+        )
     if count < wanted:
         using = "the CPU" if count == 0 else f"{count}"
         log.info("Asked for %d GPU(s) and found %d: using %s.", wanted, len(ids), using)
-    if batch_size and count and batch_size % count:
-        fitting = max(n for n in range(1, count) if batch_size % n == 0)
+    if batch_size and count and batch_size % (count * nodes):
+        fitting = max((n for n in range(1, count) if batch_size % (n * nodes) == 0), default=1)
         log.warning(
-            "A batch of %d does not split over %d GPUs: using %d.", batch_size, count, fitting
+            "A batch of %d does not split over %d GPUs: using %d.",
+            *(batch_size, count * nodes, fitting * nodes),
         )
         count = fitting
     with ExitStack() as locks:
-        # SLURM has given the job GPUs of its own, and every job's ids may start at 0.
-        taken = (
-            ids[:count] if "SLURM_JOB_ID" in os.environ or not count else _take(ids, count, locks)
-        )
+        taken = ids[:count] if submitted() or not count else _take(ids, count, locks)
         if count and not taken:
             log.info("Waiting for %d free GPU(s).", count)
         while count and not taken:

@@ -13,7 +13,7 @@ import numpy as np
 from pairsight.data.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.progress import progress
-from pairsight.training.checkpoints import Checkpoints
+from pairsight.training.checkpoints import Arrays, Checkpoints, DamagedCheckpoint
 from pairsight.training.model import Model
 from pairsight.training.optimizers import Optimizer
 from pairsight.training.pipeline import Pipeline
@@ -127,6 +127,7 @@ class Trainer:
                 if saving or self._finished():
                     self._save()
                 if stopping and not self._finished():
+                    self.devices.any(True)  # a worker that left would take the saving chief along
                     raise Interrupted(
                         f"Stopped by a signal and saved at step {state.step} of "
                         f"{self.plan.steps}. Run the same command to carry on."
@@ -194,6 +195,8 @@ class Trainer:
         with self._evaluated_weights() as weights:
             metrics = self.model.task.validate(self.model, self.data)
         value = next(iter(metrics.values()))
+        if not np.isfinite(value):
+            raise self._diverged("validation score", state.step)
         state.validations_since_best += 1
         if not state.best_step or value > state.best_value:
             state.best_step, state.best_value, state.validations_since_best = state.step, value, 0
@@ -224,8 +227,23 @@ class Trainer:
             self.checkpoints.save(self.progress.step, self._finite(arrays), asdict(self.progress))
         self._saved_at = time.perf_counter()
 
+    def _agreed_checkpoint(self) -> tuple[Arrays, dict[str, Any]] | None:
+        """The chief chooses, since nodes can see a network folder in different states."""
+        found = self.checkpoints.newest() if self.devices.chief else None
+        step = self.devices.from_chief(found[1]["step"] if found else 0)
+        if self.devices.chief:
+            self.checkpoints.forget_bests_after(step)
+            return found
+        try:
+            return self.checkpoints.load(step) if step else None
+        except DamagedCheckpoint as error:
+            raise UserError(
+                f"Worker {self.devices.worker} cannot read the chief's checkpoint: {error}. Keep "
+                "the project on a file system that all nodes share, and run again."
+            ) from None
+
     def _resume(self) -> None:
-        if found := self.checkpoints.newest():
+        if found := self._agreed_checkpoint():
             for name, variable in self._state.items():
                 variable.assign(found[0][name])
             self.progress = Progress(**found[1])

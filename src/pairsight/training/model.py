@@ -65,7 +65,7 @@ class Model:
         )
         key = (method, repr(specs))
         if key not in self._functions:
-            self._functions[key] = tf.function(self._spread(method), input_signature=specs)
+            self._functions[key] = tf.function(self._spread(method), specs, autograph=False)
         return {
             name: value.numpy()[:count] for name, value in self._functions[key](*inputs).items()
         }
@@ -88,7 +88,9 @@ class Model:
         def on_all(*inputs: Any) -> Any:
             if self.devices.replicas == 1:
                 return on_replica(*inputs)
-            return strategy.gather(strategy.run(on_replica, inputs), axis=0)
+            # Given a dict, `gather` would return the first replica's rows alone.
+            outputs = strategy.run(on_replica, inputs)
+            return {name: strategy.gather(rows, axis=0) for name, rows in outputs.items()}
 
         return on_all
 

@@ -30,6 +30,7 @@ class Pipeline:
                 self._failure, batch = error, example
             return [batch[key] for key in example]
 
+        @tf.autograph.experimental.do_not_convert
         def load(position: Any) -> dict[str, Any]:
             types = [array.dtype for array in example.values()]
             tensors = tf.numpy_function(build, [position], types, stateful=False)

@@ -28,7 +28,8 @@ def gather(values: Tensor) -> Tensor:
     if replica_count() == 1:
         return values
     gathered = tf.distribute.get_replica_context().all_gather(values, axis=0)
-    return tf.ensure_shape(gathered, [values.shape[0] * replica_count(), *values.shape[1:]])
+    # Reshaping also makes the gradient dense: `all_gather` rejects the sparse one of `tf.gather`.
+    return tf.reshape(gathered, [values.shape[0] * replica_count(), *values.shape[1:]])
 
 
 def total(value: Tensor) -> Tensor:

@@ -37,6 +37,7 @@ class OptimizerSettings(Named):
     name: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "adadelta", "adagrad", "ftrl"] = (
         "momentum"
     )
+    """`sgd`, `momentum`, `rmsprop`, `adam`, `adamw`, `adadelta`, `adagrad` or `ftrl`."""
     momentum: Decay = 0.9
     """For `momentum` and `rmsprop`; beta 1 of `adam` and `adamw`."""
     decay: Decay | None = None
@@ -46,13 +47,16 @@ class OptimizerSettings(Named):
     initial_accumulator: float = Field(0.1, gt=0)
     """For `adagrad` and `ftrl`."""
     power: float = Field(-0.5, le=0)
-    """For `ftrl`, like `l1` and `l2`."""
+    """For `ftrl`."""
     l1: Rate = 0
+    """For `ftrl`."""
     l2: Rate = 0
+    """For `ftrl`."""
 
 
 class ScheduleSettings(Named):
     name: Literal["fixed", "exponential", "polynomial", "stepped", "cosine"] = "stepped"
+    """`fixed`, `exponential`, `polynomial`, `stepped` or `cosine`."""
     warmup: Share = 0
     """The share of all steps over which the rate rises from zero."""
     warmup_steps: int | None = Field(None, ge=0)
@@ -85,6 +89,10 @@ class JobSettings(Settings):
     """The most GPUs to use on each node."""
     nodes: PositiveInt = 1
     """SLURM nodes to train on."""
+    memory_mb: PositiveInt = 32000
+    """The memory that training asks of SLURM on each node."""
+    minutes: PositiveInt = 240
+    """The time that training asks of SLURM. A longer run saves and is submitted again."""
     threads: PositiveInt = 8
     """The most CPU cores to use on each node."""
     cpu_replicas: PositiveInt = 1
@@ -124,6 +132,7 @@ class RunSettings(JobSettings):
     model: str
     """A preset. Every other key overrides it."""
     backbone: str
+    """Such as `inception_v1`, `resnet18` or `small`."""
     endpoint: str | None = None
     """The last layer of the backbone that is used. By default, its top."""
     weights: WeightSettings = WeightSettings()
@@ -131,6 +140,7 @@ class RunSettings(JobSettings):
     image_size: ImageSize
     """Height and width."""
     epochs: float | None = Field(None, gt=0)
+    """Passes over the training data."""
     steps: PositiveInt | None = None
     """Instead of `epochs`."""
     min_steps: PositiveInt = 1
@@ -140,6 +150,7 @@ class RunSettings(JobSettings):
     accumulate: PositiveInt = 1
     """Batches whose gradients are averaged into one step."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Decides the starting weights, the batches, augmentation and dropout."""
     deterministic: bool = False
     """Use only repeatable kernels, so that a run repeats bit for bit."""
     optimizer: OptimizerSettings = OptimizerSettings()
@@ -163,6 +174,7 @@ class RunSettings(JobSettings):
     sync_batch_norm: bool = True
     """Take batch statistics over all devices."""
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    """`mixed_float16` suits a GPU, and `mixed_bfloat16` a recent GPU or CPU."""
     xla: bool = False
     """Compile the forward and backward pass. For one GPU; it slows a CPU down."""
     validate_every: int | None = Field(None, ge=0)

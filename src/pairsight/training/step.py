@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 
 
 class TrainStep:
-    """Traced once. Its results stay on the device until someone reads them."""
+    """Traced once. Its results stay on the device until someone reads them.
+
+    AutoGraph is off, since it doubles the time to trace: branch on a tensor with `ops.cond`.
+    """
 
     def __init__(
         self, network: Network, optimizer: Optimizer, settings: RunSettings, devices: Devices
@@ -28,10 +31,10 @@ class TrainStep:
         if settings.xla and devices.replicas > 1:
             log.warning("`xla` is off: it cannot compile a step that spans several replicas.")
         elif settings.xla:
-            self._replica = tf.function(self._differentiate, jit_compile=True)
-        self._whole = tf.function(self._whole_step)
-        self._accumulate = tf.function(self._add_batch)
-        self._finish = tf.function(self._apply)
+            self._replica = tf.function(self._differentiate, autograph=False, jit_compile=True)
+        self._whole = tf.function(self._whole_step, autograph=False)
+        self._accumulate = tf.function(self._add_batch, autograph=False)
+        self._finish = tf.function(self._apply, autograph=False)
 
     def __call__(
         self, batches: Sequence[Any], step: int, rate: float

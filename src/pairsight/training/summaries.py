@@ -1,6 +1,8 @@
 """TensorBoard logs."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ import tensorflow as tf
 from pairsight.training.replicas import Tensor
 
 HISTOGRAM_SAMPLE = 20_000
+
+log = logging.getLogger(__name__)
 
 
 def _histogram(values: np.ndarray, buckets: int = 30) -> np.ndarray:
@@ -25,18 +29,38 @@ class Summaries:
 
     def __init__(self, folder: Path | None, profile_steps: tuple[int, int] | None = None) -> None:
         self.folder, self.profile_steps, self._tracing = folder, profile_steps, False
+        self._writer = tf.summary.create_noop_writer()
         if folder:
-            self._writer = tf.summary.create_file_writer(str(folder), flush_millis=10_000)
-        else:
-            self._writer = tf.summary.create_noop_writer()
+            with self._optional():
+                self._writer = tf.summary.create_file_writer(str(folder), flush_millis=10_000)
+
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        """A full disk ends these logs, but not the run: its checkpoints may lie elsewhere."""
+        try:
+            yield
+        except tf.errors.OpError:
+            log.warning(
+                "Cannot write to %s, so TensorBoard's logs end here. Check free space and "
+                "permissions.",
+                self.folder,
+            )
+            with suppress(tf.errors.OpError):
+                self._writer.close()
+            self.folder, self._writer = None, tf.summary.create_noop_writer()
+
+    @contextmanager
+    def _writing(self, step: int) -> Iterator[None]:
+        with self._optional(), self._writer.as_default(step):
+            yield
 
     def scalars(self, step: int, values: Mapping[str, float], group: str) -> None:
-        with self._writer.as_default(step):
+        with self._writing(step):
             for name, value in values.items():
                 tf.summary.scalar(f"{group}/{name}", value)
 
     def pictures(self, step: int, pictures: Mapping[str, Sequence[np.ndarray]]) -> None:
-        with self._writer.as_default(step):
+        with self._writing(step):
             for name, images in pictures.items():
                 for index, image in enumerate(images):
                     tf.summary.image(f"{name}/{index}", image[None])
@@ -46,7 +70,7 @@ class Summaries:
         from tensorboard.plugins.histogram.metadata import create_summary_metadata
 
         metadata = create_summary_metadata(None, None).SerializeToString()
-        with self._writer.as_default(step):
+        with self._writing(step):
             for name, tensor in tensors.items():
                 values = tensor.numpy()
                 tf.summary.write(f"{group}/{name}", _histogram(values), metadata=metadata)
@@ -59,9 +83,11 @@ class Summaries:
         if wanted and not self._tracing:
             tf.profiler.experimental.start(str(self.folder))
         elif self._tracing and not wanted:
-            tf.profiler.experimental.stop()
+            with self._optional():
+                tf.profiler.experimental.stop()
         self._tracing = wanted
 
     def close(self) -> None:
         self.profile(-1)
-        self._writer.close()
+        with self._optional():
+            self._writer.close()

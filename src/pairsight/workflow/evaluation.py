@@ -1,9 +1,17 @@
 """The jobs that come after training."""
 
+from __future__ import annotations
+
 import logging
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from pairsight.tasks import get_task
 from pairsight.workflow.job import Job
+from pairsight.workflow.paths import Paths
+
+if TYPE_CHECKING:
+    from pairsight.report.results import Result
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +35,10 @@ def evaluate(job: Job) -> None:
     log.info("%s on %s: %s", job.name, other or job.settings.dataset, figures)
 
 
-def report(job: Job) -> None:
-    from pairsight.report.page import write_report
+def read_results(paths: Paths, entries: Iterable[Mapping[str, Any]]) -> list[Result]:
     from pairsight.report.results import Result
-    from pairsight.report.summary import write_summary
 
-    paths = job.paths
-    results = [
+    return [
         Result.read(
             entry["run"],
             entry["group"],
@@ -42,8 +47,16 @@ def report(job: Job) -> None:
             paths.evaluation(entry["run"], entry["other_dataset"]),
             paths.dataset(entry["dataset"]),
         )
-        for entry in job.content["entries"]
+        for entry in entries
     ]
+
+
+def report(job: Job) -> None:
+    from pairsight.report.page import write_report
+    from pairsight.report.summary import write_summary
+
+    paths = job.paths
+    results = read_results(paths, job.content["entries"])
     write_summary(results, paths.summary)
     write_report(results, paths.report, **job.content["settings"])
     log.info("The report is at %s", paths.report)

@@ -18,6 +18,8 @@ class Job:
     log: Path
     threads: int = 1
     gpus: int = 0
+    worker: bool = False
+    """Whether this process is one of several, each on its own node."""
 
     @cached_property
     def content(self) -> dict[str, Any]:

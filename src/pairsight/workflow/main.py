@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from pairsight.errors import UserError
 from pairsight.plugins import load_plugins
 from pairsight.progress import start_logging
+from pairsight.training.cluster import worker_index
 from pairsight.workflow.job import Job
 
 JOBS = {
@@ -30,8 +31,9 @@ def main() -> None:
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--gpus", type=int, default=0)
+    parser.add_argument("--worker", action="store_true")
     job = Job(**vars(parser.parse_args()))
-    start_logging(job.log)
+    start_logging(None if job.worker and worker_index() else job.log)
     try:
         load_plugins(job.content["plugins"])
         resolve_name(JOBS[job.content["kind"]])(job)

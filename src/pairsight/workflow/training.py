@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +17,7 @@ import pandas as pd
 
 from pairsight.files import atomic_file, write_csv, write_json
 from pairsight.tasks import get_task
+from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
 from pairsight.training.model_folder import load_model, save_model
 from pairsight.training.runtime import start_tensorflow
@@ -31,7 +34,8 @@ log = logging.getLogger(__name__)
 @contextmanager
 def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
     """Lease the job's GPUs, and only then start TensorFlow on them."""
-    with lease_gpus(job.gpus, batch_size):
+    nodes = job.settings.nodes if job.worker else 1
+    with lease_gpus(job.gpus, batch_size, nodes), join_workers() if job.worker else nullcontext():
         start_tensorflow()
         from pairsight.training.devices import open_devices
 
@@ -50,6 +54,22 @@ def mine(job: Job) -> None:
 
 
 def train(job: Job) -> None:
+    nodes = job.settings.nodes
+    if nodes == 1 or job.worker:
+        _train_here(job)
+    elif submitted():
+        command = [sys.executable, os.environ["PAIRSIGHT_JOB"], str(job.file), "--worker"]
+        options = [f"--log={job.log}", f"--threads={job.threads}", f"--gpus={job.settings.gpus}"]
+        run_workers([*command, *options], nodes, job.threads)
+    else:
+        log.warning(
+            "%s: `nodes: %d` needs SLURM (--profile workflow/profiles/slurm). Using this machine.",
+            *(job.name, nodes),
+        )
+        _train_here(job)
+
+
+def _train_here(job: Job) -> None:
     task, settings, data, paths = job.task, job.settings, job.dataset(), job.paths
     folder, key, weights = paths.run(job.name), job.content["training_key"], job.content["weights"]
     if settings.mining_run():
