@@ -97,7 +97,8 @@ def draw_scene(random: Random) -> tuple[Image.Image, list[Word]]:
             scene.paste(_colour(random, *((170, 255) if dark else (0, 85))), (x, y), ink)
             placed += [(np.add(corners, (x, y)), text) for corners, text in words]
     noise = np.random.default_rng(random.getrandbits(32)).integers(-8, 9, (*SIZE[::-1], 3))
-    return Image.fromarray(np.add(scene, noise).clip(0, 255).astype(np.uint8)), placed
+    pixels = np.asarray(scene) + noise
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), placed
 
 
 def write_scenes(folder: Path, count: int, seed: str) -> None:
