@@ -1,0 +1,93 @@
+"""GPU leases, with made-up ids and real processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+
+import pytest
+
+from pairsight.errors import UserError
+from pairsight.training.cluster import SUBMITTED
+from pairsight.training.gpus import lease_gpus
+
+HOLDER = """
+import logging, os, sys
+from pairsight.training.gpus import lease_gpus
+logging.basicConfig(stream=sys.stdout, level="INFO", format="%(message)s")
+with lease_gpus(int(sys.argv[1])):
+    print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture(autouse=True)
+def four_gpus(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,GPU-ab,MIG-a/1")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in (SUBMITTED, "SLURM_JOB_ID", "SLURM_STEP_ID"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def hold():
+    def start(count, **environment):
+        command, pipe = [sys.executable, "-c", HOLDER, str(count)], subprocess.PIPE
+        job = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=os.environ | environment
+        )
+        jobs.enter_context(job)
+        jobs.callback(job.kill)
+        return job
+
+    with ExitStack() as jobs:
+        yield start
+
+
+def said(job):
+    return job.stdout.readline().strip()
+
+
+def test_jobs_get_disjoint_gpus_and_a_kill_frees_them(hold):
+    first, second = hold(2), hold(1)
+    ids = said(first).split(","), said(second).split(",")
+    assert [len(ids[0]), len(ids[1]), len({*ids[0], *ids[1]})] == [2, 1, 3]
+    third = hold(3)
+    assert said(third) == "Waiting for 3 free GPU(s)."
+    # A job that waits holds nothing, so a smaller one can use the last GPU.
+    small = hold(1)
+    assert {*ids[0], *ids[1], said(small)} == {"4", "5", "GPU-ab", "MIG-a/1"}
+    small.stdin.close()
+    first.kill()
+    assert set(said(third).split(",")) == {"4", "5", "GPU-ab", "MIG-a/1"} - set(ids[1])
+
+
+def test_local_jobs_share_an_allocation_but_allocations_are_apart(hold):
+    assert said(hold(2, SLURM_JOB_ID="1")) == "4,5"
+    assert said(hold(2, SLURM_JOB_ID="1")) == "GPU-ab,MIG-a/1"
+    assert said(hold(2, SLURM_JOB_ID="2")) == "4,5"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "batch", "nodes", "count", "note"),
+    [
+        (8, 32, 1, 4, "Asked for 8 GPU(s) and found 4"),
+        (4, 18, 1, 3, "does not split over 4 GPUs: using 3"),
+        (4, 12, 2, 3, "does not split over 8 GPUs: using 6"),
+        (0, 32, 1, 0, ""),
+    ],
+)
+def test_the_count_fits_the_machine_and_the_batch(messages, wanted, batch, nodes, count, note):
+    with lease_gpus(wanted, batch, nodes) as ids:
+        assert len(ids) == count
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ",".join(ids)
+    assert note in messages.text
+
+
+def test_a_submitted_job_must_have_the_gpus_that_it_asked_for(monkeypatch):
+    monkeypatch.setenv(SUBMITTED, "1")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    with pytest.raises(UserError, match=r"asked SLURM for 8 GPU.* and has 4"), lease_gpus(8):
+        pass
