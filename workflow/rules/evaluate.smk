@@ -12,9 +12,9 @@ rule evaluate:
         directory(paths.run("{run}") / "details"),
     log:
         str(paths.logs / "{run}" / "evaluate.log"),
+    priority: 5
     conda:
         get_environment
-    priority: 5
     threads: get_threads
     resources:
         gpu=get_one_gpu,
@@ -37,9 +37,7 @@ rule report:
     input:
         get_evaluations(),
     output:
-        report(
-            str(paths.report), caption="../report/report.rst", category="Results"
-        ),
+        report(str(paths.report), caption="../report/report.rst", category="Results"),
         str(paths.summary / "metrics.json"),
         str(paths.summary / "curves.csv"),
     log:
