@@ -9,10 +9,10 @@ INSTALLED := .venv/installed-gpu$(GPU)
 export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test lint bench install schema
+.PHONY: run test lint install schema
 
 run: $(INSTALLED)
-	"$(BIN)/snakemake" $(ARGS) --cores all --resources gpu=4
+	"$(BIN)/snakemake" $(ARGS) --rerun-incomplete --cores all --resources gpu=4
 
 test: $(INSTALLED)
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
@@ -22,9 +22,6 @@ lint: $(INSTALLED)
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" src
 	"$(BIN)/snakefmt" --check Snakefile workflow
-
-bench: $(INSTALLED)
-	"$(BIN)/python" -m benchmarks $(ARGS)
 
 schema: $(INSTALLED)
 	"$(BIN)/python" -m pairsight.config.schema > workflow/schemas/config.schema.json

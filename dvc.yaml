@@ -6,7 +6,7 @@ stages:
     outs:
       - .pairsight/inputs.json
   workflow:
-    cmd: snakemake --cores all
+    cmd: snakemake --cores all --rerun-incomplete
     deps:
       - .pairsight/inputs.json
       - Snakefile

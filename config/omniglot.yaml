@@ -10,7 +10,7 @@ datasets:
 runs:
   DCSL: &shrunk
     model: DCSL
-    steps: 1450
+    steps: 1000
     endpoint: Mixed_5b
     image_size: [64, 64]
     dataset: omniglot
@@ -20,21 +20,22 @@ runs:
     batch_size: 32
     augment: {flip: false, shift: 0.06}  # a mirrored character is another character
     optimizer: adam
+    summary_every: 0
     schedule: {name: cosine, warmup: 0.05}
   DCSL_inception_v1: &v1
     <<: *shrunk
     model: DCSL_inception_v1
-    steps: 1050
+    steps: 750
     endpoint: Mixed_3c
     image_size: [48, 48]
   DCSL_inception_v4:
     <<: *shrunk
     model: DCSL_inception_v4
-    steps: 900
+    steps: 650
   DCSL_NAS:
     <<: *shrunk
     model: DCSL_NAS
-    steps: 550
+    steps: 400
     endpoint: Stem_1
     image_size: [48, 48]
   CoAttention:
@@ -48,44 +49,44 @@ runs:
   MultiHeadCoAttention:
     <<: *v1
     model: MultiHeadCoAttention
-    steps: 1000
+    steps: 700
   MultiHeadCoAttention_inv4:
     <<: *shrunk
     model: MultiHeadCoAttention_inv4
-    steps: 750
+    steps: 500
   MultiHeadAttentionBaseModel:
     <<: *v1
     model: MultiHeadAttentionBaseModel
-    steps: 800
+    steps: 550
   MultiHeadAttentionBaseModel_fixed:
     <<: *v1
     model: MultiHeadAttentionBaseModel_fixed
-    steps: 950
+    steps: 650
   MultiHeadAttentionBaseModel_res:
     <<: *v1
     model: MultiHeadAttentionBaseModel_res
-    steps: 850
+    steps: 600
   MultiHeadAttentionBaseModel_set_share_softmax:
     <<: *v1
     model: MultiHeadAttentionBaseModel_set_share_softmax
-    steps: 950
+    steps: 650
   AttentionBaseModel:
     <<: *v1
     model: AttentionBaseModel
-    steps: 1600
+    steps: 1100
   CoAttentionBaseModel:
     <<: *v1
     model: CoAttentionBaseModel
-    steps: 950
+    steps: 650
   ParallelAttentionBaseModel_v2:
     <<: *v1
     model: ParallelAttentionBaseModel_v2
-    steps: 800
+    steps: 550
     width: 32
   CoAttentionBaseModel_v2:
     <<: *v1
     model: CoAttentionBaseModel_v2
-    steps: 500
+    steps: 350
     width: 32
   ContrastiveModel:
     <<: *v1

@@ -79,7 +79,7 @@ def test_evaluation_and_report_settings_retrain_nothing(project):
     project.configure(CONFIG | {"report": {"pictures": False}})
     assert project.pending() == {"report"}
     project.configure(changed("a", evaluation={"examples": 2, "datasets": ["outside"]}))
-    expected = {"check a", "evaluate a", "evaluate_elsewhere a outside", "report"}
+    expected = {"evaluate a", "check_elsewhere a outside", "evaluate_elsewhere a outside", "report"}
     assert jobs(project.snakemake()) == expected
     elsewhere = json.loads((project / "results/a/on/outside/metrics.json").read_text())
     assert (

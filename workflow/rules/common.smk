@@ -1,6 +1,7 @@
 # Each rule's `job` param is a frozen file named after all that decides the result, so a change of
 # settings, data or code reruns the job. Large inputs are `ancient`, because DVC changes their
-# times; a small file beside each, which Snakemake compares by content, stands in for it.
+# times; a small file beside each, which Snakemake compares by content, stands in for it. Never
+# join two jobs by ancient files alone: Snakemake would then miss changes to the later job.
 import re
 
 from pairsight.training.gpus import visible_gpus
@@ -27,10 +28,8 @@ def get_model(run):
     ]
 
 
-def get_datasets(wildcards):
-    settings = plan.settings(wildcards)
-    names = [settings.dataset, *settings.evaluation.datasets]
-    return [file for name in names for file in get_dataset(name)]
+def get_own_or_other_dataset(wildcards):
+    return get_dataset(wildcards.get("dataset") or plan.settings(wildcards).dataset)
 
 
 def get_earlier_model(wildcards):
@@ -53,7 +52,8 @@ def get_weights(run):
 def get_mined(run):
     if not plan.config.runs[run].settings.mining_run():
         return []
-    return [ancient(str(paths.run(run) / "mined.npz"))]
+    folder = paths.run(run)
+    return [str(folder / "mined.json"), ancient(str(folder / "mined.npz"))]
 
 
 def get_training_inputs(wildcards):
@@ -65,16 +65,16 @@ def get_training_inputs(wildcards):
     ]
 
 
-def get_check(run):
-    """Ancient, so that checking a new evaluation setting retrains nothing."""
-    return ancient(str(paths.run(run) / "plan.json"))
+def get_check(run, dataset=None):
+    return str(paths.evaluation(run, dataset) / "plan.json")
 
 
 def get_evaluation_inputs(wildcards):
     settings = plan.settings(wildcards)
     runs = [wildcards.run, *settings.evaluation_runs()]
     return [
-        *get_dataset(wildcards.get("dataset") or settings.dataset),
+        *get_own_or_other_dataset(wildcards),
+        get_check(wildcards.run, wildcards.get("dataset")),
         *(file for run in runs for file in get_model(run)),
     ]
 

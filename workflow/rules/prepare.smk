@@ -38,7 +38,7 @@ rule weights:
 
 rule check:
     input:
-        get_datasets,
+        get_own_or_other_dataset,
     output:
         str(paths.run("{run}") / "plan.json"),
     log:
@@ -53,5 +53,13 @@ rule check:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
 
 
+use rule check as check_elsewhere with:
+    output:
+        str(paths.evaluation("{run}", "{dataset}") / "plan.json"),
+    log:
+        str(paths.logs / "{run}" / "check-{dataset}.log"),
+
+
 # A mistake in a list or a setting is the same on every attempt. Snakemake ignores `retries: 0`.
-rules.ingest.rule.restart_times = rules.check.rule.restart_times = 0
+for checking in (rules.ingest, rules.check, rules.check_elsewhere):
+    checking.rule.restart_times = 0

@@ -4,6 +4,7 @@ rule mine:
     output:
         str(paths.run("{run}") / "mined.npz"),
         str(paths.run("{run}") / "mined.csv"),
+        str(paths.run("{run}") / "mined.json"),
     log:
         str(paths.logs / "{run}" / "mine.log"),
     conda:

@@ -10,7 +10,7 @@ from pairsight.tasks import TASKS, get_task
 from pairsight.training.settings import Named
 
 
-def _named_sections(model: type = Named) -> set[str]:
+def _named_sections(model: type[Named] = Named) -> set[str]:
     return {n for kind in model.__subclasses__() for n in (kind.__name__, *_named_sections(kind))}
 
 

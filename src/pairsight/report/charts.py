@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from pairsight.report.results import Result
 
 COLOURS = ("#0072b2", "#e66e00", "#009e73", "#cc79a7", "#56b4e9", "#7a5195", "#b8a000", "#444444")
-STYLE = {
+STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -122,11 +122,10 @@ class Plan:
         )
 
     def check_job(self, wildcards: Any) -> str:
-        settings = self.settings(wildcards)
-        others = [
-            self.evaluation_key(wildcards.run, d) for d in (None, *settings.evaluation.datasets)
-        ]
-        return self._run_job("check", wildcards.run, others)
+        """Training waits for this job, so no evaluation setting may enter its key."""
+        dataset = wildcards.get("dataset")
+        key = [self.training_key(wildcards.run), dataset and [dataset, self.dataset_key(dataset)]]
+        return self._run_job("check", wildcards.run, key, other_dataset=dataset)
 
     def mine_job(self, wildcards: Any) -> str:
         return self._run_job("mine", wildcards.run, self.training_key(wildcards.run))

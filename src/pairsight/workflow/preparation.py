@@ -43,9 +43,11 @@ def convert_weights(job: Job) -> None:
 
 
 def check_run(job: Job) -> None:
-    settings, data = job.settings, job.dataset()
-    sampler = job.task.sampler(settings, data)
-    for name in (settings.dataset, *settings.evaluation.datasets):
-        job.task.check_evaluation(settings, job.dataset(name))
-    plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
-    write_json(job.paths.run(job.name) / "plan.json", {"format_version": 1} | asdict(plan))
+    """Refuse a run that does not suit its dataset, or another that it will be evaluated on."""
+    other, record = job.content["other_dataset"], {"format_version": 1}
+    data = job.dataset(other)
+    job.task.check_evaluation(job.settings, data)
+    if other is None:
+        sampler = job.task.sampler(job.settings, data)
+        record |= asdict(budget(job.settings, sampler.batch_size, sampler.batches_per_epoch))
+    write_json(job.paths.evaluation(job.name, other) / "plan.json", record)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pairsight.files import atomic_file, write_csv, write_json
+from pairsight.files import atomic_file, file_digest, write_csv, write_json
 from pairsight.tasks import get_task
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
@@ -50,6 +50,8 @@ def mine(job: Job) -> None:
     with atomic_file(folder / "mined.npz") as partial:
         np.savez(partial, allow_pickle=False, **arrays)
     write_csv(folder / "mined.csv", table)
+    digest = file_digest(folder / "mined.npz")
+    write_json(folder / "mined.json", {"format_version": 1, "sha256": digest})
     log.info("%s: mined a list of %d rows.", job.name, len(table))
 
 

@@ -38,7 +38,8 @@ class PairNetwork(Network):
             last_stride=settings.last_stride,
         )
         outputs = [self.backbone.output[endpoint] for endpoint in self.endpoints]
-        shape = (*outputs[-1].shape[1:3], sum(output.shape[3] for output in outputs))
+        _, height, width, _ = outputs[-1].shape
+        shape = (height, width, sum(output.shape[3] for output in outputs))
         # Freezing keeps pretrained statistics, and the matcher has none.
         norm = replace(norm, frozen=False)
         context = Context(settings, norm, shape, identities, outputs[0].shape[3])

@@ -82,7 +82,7 @@ class Attention(Block):
 
     def project(self, maps: Tensor, training: bool, parts: str = "qkv") -> dict[str, Tensor]:
         """Any of `q`, `k` and `v`. A tied attention has no `k`: its keys are its queries."""
-        layers = {"q": self.query, "k": self.key, "v": self.value}
+        layers: dict[str, Any] = {"q": self.query, "k": self.key, "v": self.value}
         return {p: layers[p](maps, training=training) for p in parts if layers[p] is not None}
 
 

@@ -79,7 +79,7 @@ class Gated(Matcher):
         self.decision = Decision(context)
 
     def _gated(self, maps: Tensor, training: bool) -> Features:
-        features = {}
+        features: Features = {}
         for branch in self.branches:
             gate, query = branch.encode(maps, training)
             features |= {f"{branch.name}_gate": gate, f"{branch.name}_query": query}
