@@ -25,7 +25,7 @@ def tiny(train, **dataset):
 
 def test_the_demo_beats_raw_pixels_stays_git_clean_and_leaves_dvc_nothing_to_do(project):
     config = yaml.safe_load((project / "config/config.yaml").read_text())
-    run = config["runs"]["contrastive"] | {"backbone": "small", "endpoint": "stage3", "steps": 60}
+    run = config["runs"]["contrastive"] | {"backbone": "small", "endpoint": "stage3", "steps": 250}
     project.configure(config | {"runs": {"quick": run}})
     for command in (["init"], ["add", "--all"], ["commit", "--message", "Start"]):
         project.run("git", *command)
