@@ -3,14 +3,14 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from pairsight.errors import UserError
 
 
-def load_plugins(modules: Iterable[str] = ()) -> list[Path]:
-    """Import `modules` and those in PAIRSIGHT_PLUGINS, and return the source files of both.
+def load_plugins(modules: Sequence[str] = ()) -> list[Path]:
+    """Import `modules` and those in PAIRSIGHT_PLUGINS, and return the source files of `modules`.
 
     They may lie in the working directory.
     """
@@ -26,6 +26,8 @@ def load_plugins(modules: Iterable[str] = ()) -> list[Path]:
                 f"Cannot import the plugin '{name}': {error}. Give a module name, without .py, "
                 "that is installed or in the working directory."
             ) from None
+        if name not in modules:
+            continue
         folders = getattr(module, "__path__", [])
         files += [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
         files += [Path(module.__file__)] if module.__file__ and not folders else []

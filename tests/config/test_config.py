@@ -113,3 +113,13 @@ def test_shipped_configs_are_valid_and_have_results_of_their_own(path):
     assert [read_config(other).results_dir for other in SHIPPED].count(
         read_config(path).results_dir
     ) == 1
+
+
+def test_the_modern_presets_keep_last_stride_1_on_any_backbone_that_has_it():
+    strides = [settings(model="hybrid", backbone=b).final_stride() for b in ("resnet18", "vgg16")]
+    assert strides == [1, 2] and settings(backbone="resnet18").final_stride() == 2
+
+
+@pytest.mark.parametrize("steps", [20, 100, 1000, 10_000])
+def test_batch_norm_statistics_forget_their_start_within_a_short_run(steps):
+    assert budget(settings(steps=steps), 32, 10).batch_norm_momentum ** steps < 1e-3

@@ -31,7 +31,13 @@ def result(tmp_path_factory):
     run = engine.trainer(data, folder / "checkpoints", **reid.RUNS["mining"])
     model, history = run.model, run.train().history
     model.calibration = model.task.calibrate(model, data)
-    record = {"data_digest": "", "seconds": 3, "steps": 6, "parameters": 9, "warm_start": {}}
+    record = {
+        "data_digest": "",
+        "seconds": 3,
+        "steps": 6,
+        "parameters": 9,
+        "warm_start": {"loaded": 7, "source": "imagenet"},
+    }
     record |= {"devices": "CPU", "finished": "today", "commit": None, "training_key": "k"}
     save_model(model, folder / "model", record | {"versions": {}})
     write_csv(folder / "history.csv", pd.DataFrame(history))
@@ -90,6 +96,7 @@ def test_the_page_is_self_contained_keeps_names_as_text_and_can_leave_out_people
     ):
         assert part in page
     assert "image/jpeg" in page and "Market-1501 protocol" in page
+    assert "7 variables started from imagenet" in page
     write_report([result], tmp_path / "without.html", pictures=False)
     assert "image/jpeg" not in (tmp_path / "without.html").read_text()
 

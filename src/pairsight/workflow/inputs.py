@@ -44,6 +44,13 @@ def dvc_folder_md5(folder: Path, prefix: str = "") -> str:
     return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir"
 
 
+def _described(tracker: Path) -> str:
+    try:
+        return str(yaml.safe_load(tracker.read_bytes())["outs"][0]["md5"])
+    except (yaml.YAMLError, LookupError, TypeError):
+        raise UserError(f"{tracker} is damaged. Restore it with git.") from None
+
+
 def _absent(path: Path, tracker: Path) -> UserError:
     return UserError(
         f"{path} is absent, and {tracker} describes data that is not in this copy. "
@@ -59,10 +66,8 @@ def _draw(dataset: DatasetSettings, folder: Path) -> None:
     with atomic_folder(tracked or folder) as partial:
         (partial / inside).mkdir(parents=True, exist_ok=True)
         resolve_name(generator)(partial / inside)
-        if tracker and tracked:
-            described = yaml.safe_load(tracker.read_bytes())["outs"][0].get("md5")
-            if described not in (DEMO_MD5, dvc_folder_md5(partial)):
-                raise _absent(Path(dataset.train), tracker)
+        if tracker and tracked and _described(tracker) not in (DEMO_MD5, dvc_folder_md5(partial)):
+            raise _absent(Path(dataset.train), tracker)
     log.info("Drew the synthetic dataset '%s' into %s.", dataset.synthetic, folder)
 
 
@@ -76,7 +81,7 @@ def ensure_present(dataset: DatasetSettings) -> None:
                 _draw(dataset, folder)
     for path in map(Path, filter(None, [*dataset.sources().values(), dataset.root])):
         tracker = tracking_file(path)
-        if tracker and not tracker.with_suffix("").exists():
+        if tracker and not tracker.with_suffix("").exists() and _described(tracker) != DEMO_MD5:
             raise _absent(path, tracker)
 
 

@@ -87,8 +87,12 @@ class Plan:
 
     def evaluations(self) -> list[tuple[str, str | None]]:
         """Each run on its own dataset (None), and on any others."""
-        runs = self.config.runs.items()
-        return [(name, d) for name, run in runs for d in (None, *run.settings.evaluation.datasets)]
+        return [
+            (name, dataset)
+            for name, run in self.config.runs.items()
+            for dataset in dict.fromkeys([None, *run.settings.evaluation.datasets])
+            if dataset != run.settings.dataset
+        ]
 
     def _job(self, kind: str, name: str, key: Any, **content: Any) -> str:
         """Snakemake reruns a job when this path changes, not when the rest of `content` does."""
@@ -117,9 +121,10 @@ class Plan:
         )
 
     def weights_job(self, wildcards: Any) -> str:
-        return self._run_job(
-            "weights", self._weights[wildcards.key], wildcards.key, output=wildcards.key
-        )
+        """Named after the weights, since the runs that share them come and go."""
+        run = self.config.runs[self._weights[wildcards.key]]
+        settings = run.settings.model_dump(mode="json")
+        return self._job("weights", wildcards.key, None, task=run.task.name, settings=settings)
 
     def check_job(self, wildcards: Any) -> str:
         """Training waits for this job, so no evaluation setting may enter its key."""
@@ -132,7 +137,9 @@ class Plan:
 
     def train_job(self, wildcards: Any) -> str:
         name, key = wildcards.run, self.training_key(wildcards.run)
-        return self._run_job("train", name, key, training_key=key, weights=self.weights_key(name))
+        after = [self.config.weights_run(name), self.settings(wildcards).mining_run()]
+        content = {"training_key": key, "weights": self.weights_key(name)}
+        return self._run_job("train", name, key, after=list(filter(None, after)), **content)
 
     def evaluate_job(self, wildcards: Any) -> str:
         dataset = wildcards.get("dataset")

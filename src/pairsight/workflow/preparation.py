@@ -37,7 +37,7 @@ def ingest_dataset(job: Job) -> None:
 def convert_weights(job: Job) -> None:
     from pairsight.backbones.convert import prepare_weights
 
-    target = job.paths.weights(job.content["output"])
+    target = job.paths.weights(job.name)
     prepare_weights(job.settings.backbone, job.settings.weights, target)
     write_json(target.with_suffix(".json"), {"format_version": 1, "sha256": file_digest(target)})
 

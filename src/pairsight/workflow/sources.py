@@ -46,7 +46,9 @@ def weights_code() -> str:
 
 def training_code(task: str) -> str:
     folders = ("data/*", "backbones/*", "training/*", f"tasks/{task}/*")
-    return source_digest(*folders, leave_out=AFTER_TRAINING)
+    # The threshold that a model carries is fitted by the code that also scores pairs.
+    calibration = source_digest(f"tasks/{task}/evaluation/verification.py")
+    return value_digest([source_digest(*folders, leave_out=AFTER_TRAINING), calibration])
 
 
 def evaluation_code(task: str) -> str:

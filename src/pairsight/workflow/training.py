@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pairsight.files import atomic_file, file_digest, write_csv, write_json
+from pairsight.files import atomic_file, file_digest, value_digest, write_csv, write_json
 from pairsight.tasks import get_task
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
-from pairsight.training.model_folder import load_model, save_model
+from pairsight.training.model_folder import describe_model, load_model, save_model
 from pairsight.training.runtime import start_tensorflow
 from pairsight.training.schedules import budget
 from pairsight.workflow.job import Job
@@ -53,6 +53,12 @@ def mine(job: Job) -> None:
     digest = file_digest(folder / "mined.npz")
     write_json(folder / "mined.json", {"format_version": 1, "sha256": digest})
     log.info("%s: mined a list of %d rows.", job.name, len(table))
+
+
+def _checkpoint_key(job: Job) -> str:
+    """A run that this one builds on may have been trained again, under the same key."""
+    earlier = [describe_model(job.paths.run(run))["weights_sha256"] for run in job.content["after"]]
+    return str(job.content["training_key"]) + (f"-{value_digest(earlier)}" if earlier else "")
 
 
 def train(job: Job) -> None:
@@ -99,7 +105,7 @@ def _train_here(job: Job) -> None:
         )
         summaries = paths.logs / job.name / "tensorboard" / key
         progress = Trainer(
-            model, data, sampler, plan, paths.checkpoints(job.name, key), summaries
+            model, data, sampler, plan, paths.checkpoints(job.name, _checkpoint_key(job)), summaries
         ).train()
         model.calibration = task.calibrate(model, data)
     if not devices.chief:

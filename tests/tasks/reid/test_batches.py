@@ -133,3 +133,23 @@ def test_erasing_fires_at_most_as_often_as_asked():
     settings = engine.run_settings(model="DCSL", image_size=[224, 112], augment={"erase": 0.4})
     black, rng = np.zeros((224, 112, 3), np.uint8), np.random.default_rng(0)
     assert 0.3 < np.mean([training_image(black, settings, rng).any() for _ in range(1000)]) < 0.42
+
+
+def test_labels_and_splits_do_not_depend_on_the_order_of_rows(tmp_path):
+    rows, found = reid.write_people(tmp_path), []
+    for name, order in (("forward", rows), ("backward", rows[::-1])):
+        source = reid.write_list(tmp_path / f"{name}.csv", "path,identity,camera", order)
+        arrays = engine.ingested(tmp_path / name, train=source).arrays
+        found.append(dict(zip(arrays["train_images"], arrays["train_identities"], strict=True)))
+    assert found[0] == found[1]
+
+
+def test_distractors_are_never_paired_as_one_person(tmp_path):
+    (tmp_path / "flat").mkdir()
+    for index, (path, *_) in enumerate(reid.write_people(tmp_path, 10)):
+        (tmp_path / path).rename(
+            tmp_path / f"flat/{index // 6:04d}_c{index % 3 + 1}s1_{index:06d}_00.jpg"
+        )
+    data = engine.ingested(tmp_path / "out", train=tmp_path / "flat")
+    used = np.concatenate([data.arrays[f"{split}_images"] for split in ("train", "val", "test")])
+    assert len(used) == 54 and not any("/0000_" in name for name in data.names[used])

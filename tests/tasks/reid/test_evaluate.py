@@ -137,3 +137,16 @@ def test_a_collapsed_model_is_reported(data, tmp_path):
     model = engine.trainer(data, tmp_path, **reid.RUNS["listed"]).model
     model.set_weights({name: np.zeros_like(values) for name, values in model.get_weights().items()})
     assert "collapsed" in model.task.calibrate(model, data)["warnings"][0]
+
+
+def test_two_test_identities_get_a_warning_in_place_of_intervals(hybrid, tmp_path):
+    reid.write_people(tmp_path / "people", 8)
+    result = evaluate(hybrid, engine.ingested(tmp_path / "data", train=tmp_path / "people"))
+    assert not result.draws and "only 2 identities" in result.warnings[0]
+
+
+def test_freezing_batch_norm_keeps_the_backbones_statistics_alone(data, tmp_path):
+    run = engine.trainer(data, tmp_path, **reid.RUNS["listed"], freeze_batch_norm=True)
+    run.train()
+    means = {n: v.any() for n, v in run.model.get_weights().items() if n.endswith("moving_mean")}
+    assert {name.split("/")[0] for name, moved in means.items() if moved} == {"matcher"}

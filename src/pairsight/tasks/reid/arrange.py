@@ -104,6 +104,10 @@ def arrange(scanned: Scanned, dataset: ReidDataset) -> Arranged:
         else:
             members[split] = _members(frame, identities, cameras, scanned.names)
 
+    # Distractors share a label, not an identity, so they belong in a gallery alone.
+    for split in {"train", "val", "test"} & members.keys() - pairs.keys():
+        members[split] = members[split].where(~np.isin(members[split].identities, distractors))
+
     fractions = missing_fractions(dataset, members)
     if "query" in members:
         fractions.pop("test", None)

@@ -35,7 +35,7 @@ class PairNetwork(Network):
             endpoints=self.endpoints,
             image_size=settings.image_size,
             norm=norm,
-            last_stride=settings.last_stride,
+            last_stride=settings.final_stride(),
         )
         outputs = [self.backbone.output[endpoint] for endpoint in self.endpoints]
         _, height, width, _ = outputs[-1].shape

@@ -30,7 +30,6 @@ def _original(feature: Preset, name: str, width: int, **options: Any) -> Preset:
 def _modern(name: str) -> Preset:
     return {
         "backbone": "resnet50",
-        "last_stride": 1,
         "matcher": {"name": name},
         "image_size": [256, 128],
         "sampler": "identities",

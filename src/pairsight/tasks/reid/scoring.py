@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pairsight.errors import UserError
 from pairsight.progress import progress
 
 if TYPE_CHECKING:
@@ -19,13 +21,26 @@ MEMORY_BYTES = 512 << 20
 BATCH_BYTES = 16 << 20
 
 
-def _allocate(rows: int, example: np.ndarray) -> np.ndarray:
-    """A large matcher's maps of a large gallery go to a temporary file."""
-    shape = (rows, *example.shape[1:])
-    if rows * example[0].nbytes <= MEMORY_BYTES:
-        return np.empty(shape, example.dtype)
+def _on_disk(rows: int, example: np.ndarray) -> np.ndarray:
+    size = rows * example[0].nbytes
     with tempfile.TemporaryFile() as file:
-        return np.memmap(file, example.dtype, "w+", shape=shape)
+        # Claiming the space now turns a full disk into an error, and not a crash on a later write.
+        try:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+        except OSError as error:
+            raise UserError(
+                f"Cannot keep the features of {rows:,} images in {tempfile.gettempdir()}: "
+                f"{error.strerror}. Set TMPDIR to a folder with more room."
+            ) from None
+        return np.memmap(file, example.dtype, "w+", shape=(rows, *example.shape[1:]))
+
+
+def _allocate(rows: int, batch: Arrays) -> dict[str, np.ndarray]:
+    """A large matcher's maps of a large gallery go to temporary files."""
+    if rows * sum(values[0].nbytes for values in batch.values()) > MEMORY_BYTES:
+        return {name: _on_disk(rows, values) for name, values in batch.items()}
+    return {name: np.empty((rows, *v.shape[1:]), v.dtype) for name, v in batch.items()}
 
 
 def encode(
@@ -37,7 +52,7 @@ def encode(
     features: dict[str, np.ndarray] = {}
     start = 0
     for batch in model.stream(method, load, sources):
-        features = features or {name: _allocate(len(sources), rows) for name, rows in batch.items()}
+        features = features or _allocate(len(sources), batch)
         stop = start + len(batch["embedding"])
         for name, rows in batch.items():
             features[name][start:stop] = rows

@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from pairsight.backbones.catalog import get_backbone
 from pairsight.data.settings import Settings
+from pairsight.tasks.reid.matchers import MINING
 from pairsight.training.settings import (
     Decay,
     EvaluationSettings,
@@ -27,7 +29,7 @@ class MatcherSettings(Named):
     output_projection: bool = False
     """Whether `stacked` follows each attention with a dense layer."""
     readout: Literal["match", "wide", "mean"] = "match"
-    """The last block of `concat`, `stacked` and `four_way`."""
+    """The last block of `concat`, `stacked` and `four_way`. Only `stacked` has `mean`."""
     tied: bool = False
     """Whether `align` uses one projection for queries and keys."""
     shared: bool = False
@@ -95,7 +97,6 @@ class ReidEvaluation(EvaluationSettings):
 
 class ReidRun(RunSettings):
     preset_dependents = RunSettings.preset_dependents | {
-        "backbone": ("endpoint", "last_stride"),
         "width": ("attention_width",),
     }
 
@@ -108,8 +109,8 @@ class ReidRun(RunSettings):
     """The channels of all heads together in `stacked` and `four_way`. By default `width`."""
     dropout: Decay | None = None
     """The share dropped in the matcher's dense layers. By default 0.5, or 0.6 after a pool."""
-    last_stride: Literal[1, 2] = 2
-    """1 keeps the resolution in the last stage of a ResNet."""
+    last_stride: Literal[1, 2] | None = None
+    """1 keeps the resolution in a ResNet's last stage; the default for `metric` and `hybrid`."""
     sampler: Literal["listed", "identities"] | None = None
     """By default `listed` for a pair list and `identities` otherwise."""
     images_per_identity: int | None = Field(None, ge=2)
@@ -126,6 +127,10 @@ class ReidRun(RunSettings):
     """Train on negatives that another run finds hard."""
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
+
+    def final_stride(self) -> int:
+        fine = self.matcher.name in MINING and get_backbone(self.backbone).has_last_stride
+        return self.last_stride or (1 if fine else 2)
 
     def mining_run(self) -> str | None:
         return self.hard_negatives.run if self.hard_negatives else None

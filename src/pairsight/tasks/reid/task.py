@@ -51,7 +51,7 @@ class Reid(Task):
 
     def check_settings(self, settings: ReidRun) -> None:
         backbone, matcher = get_backbone(settings.backbone), settings.matcher
-        backbone.check(settings.top_endpoint(), settings.image_size, settings.last_stride)
+        backbone.check(settings.top_endpoint(), settings.image_size, settings.final_stride())
         check_matcher(matcher.name)
         if matcher.name in MINING and (settings.sampler == "listed" or settings.hard_negatives):
             raise UserError(
@@ -60,6 +60,13 @@ class Reid(Task):
             )
         if settings.hard_negatives and settings.sampler == "identities":
             raise UserError("`hard_negatives` makes a pair list. Remove `sampler: identities`.")
+        if settings.hard_negatives and settings.unlisted_pairs == "ignore":
+            raise UserError(
+                "`hard_negatives` trains on unlisted pairs, which `unlisted_pairs: ignore` "
+                "forbids. Remove one of them."
+            )
+        if matcher.readout == "mean" and matcher.name in ("concat", "four_way"):
+            raise UserError(f"The {matcher.name} matcher has no `mean` readout. Use `match`.")
         if matcher.name in ("align", "stacked", "four_way"):
             channels = (matcher.name != "align" and settings.attention_width) or settings.width
             if channels % matcher.heads:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pairsight.training.model import Model
 
 RAW_PIXELS = "raw pixels"
+LEAST_FOR_INTERVALS = 5
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,12 @@ def check_protocol(data: Dataset, options: ReidEvaluation) -> None:
 
 
 def _raw_pixels(data: Dataset, images: np.ndarray) -> Embed:
-    """The baseline that any model must beat: each image at 32x32, as a vector."""
-    small = [
-        cv2.resize(data.images.load(i), (32, 32), interpolation=cv2.INTER_AREA) for i in images
-    ]
-    vectors = np.reshape(small, (len(images), -1))
+    """The baseline that any model must beat: each image at 32x32, or less in a huge gallery."""
+    side = 32 if len(images) <= 40_000 else 12
+    vectors = np.empty((len(images), 3 * side * side), np.uint8)
+    for vector, image in zip(vectors, images, strict=True):
+        small = cv2.resize(data.images.load(image), (side, side), interpolation=cv2.INTER_AREA)
+        vector[:] = small.ravel()
     return lambda wanted: vectors[np.searchsorted(images, wanted)]
 
 
@@ -122,7 +124,8 @@ def _add_ranking(
     if "split" in data.meta:
         evaluation.protocol += f" Split: {data.meta['split']}."
     people = search.query.identities[result.queries][result.valid]
-    for key, values in {"mAP": result.ap, "rank1": result.hits(1)}.items():
+    per_query = {"mAP": result.ap, "mINP": result.inp}
+    for key, values in (per_query | {f"rank{k}": result.hits(k) for k in (1, 5, 10)}).items():
         evaluation.draws[key] = bootstrap.mean_draws(values[result.valid], people)
     baseline = search.rank(pixels).metrics()
     evaluation.baselines[RAW_PIXELS] |= {
@@ -162,4 +165,11 @@ def evaluate(
                 others(options.shortlist_run), data.images.load, *searched, method="embed"
             )
         _add_ranking(evaluation, search, encoded, data, embedder.embeddings, pixels)
+    people = len(np.unique(data.arrays["test_identities"]))
+    if people < LEAST_FOR_INTERVALS:
+        evaluation.draws.clear()
+        evaluation.warnings.append(
+            f"The test split has only {people} identities, too few for confidence intervals. "
+            "Treat its figures as rough."
+        )
     return evaluation

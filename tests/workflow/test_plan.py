@@ -1,0 +1,64 @@
+"""The job files, whose names decide what Snakemake runs again."""
+
+from pathlib import Path
+
+import pytest
+from snakemake.iocontainers import Wildcards
+from support.cases import reid
+from support.project import ROOT
+
+from pairsight.config import parse_config
+from pairsight.errors import UserError
+from pairsight.workflow.plan import Plan
+
+RUN = {"dataset": "d", "model": "embedding", "backbone": "resnet18"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reid.write_people(tmp_path / "people", 8, 2)
+
+
+def plan(runs, train="people", **values):
+    return Plan(parse_config({"datasets": {"d": {"train": train}}, "runs": runs} | values))
+
+
+def test_another_run_on_the_same_weights_changes_no_job_of_the_first():
+    def jobs(plan):
+        key, run = (
+            Wildcards(fromdict={"key": plan.weights_key("a")}),
+            Wildcards(fromdict={"run": "a"}),
+        )
+        plan.weights_key(list(plan.config.runs)[-1])
+        return [
+            plan.weights_job(key),
+            plan.check_job(run),
+            plan.train_job(run),
+            plan.evaluate_job(run),
+        ]
+
+    assert jobs(plan({"a": RUN})) == jobs(plan({"a": RUN, "b": RUN | {"seed": 1}}))
+
+
+def test_a_runs_own_dataset_is_evaluated_once():
+    assert plan({"a": RUN | {"evaluation": {"datasets": ["d", "d"]}}}).evaluations() == [
+        ("a", None)
+    ]
+
+
+def test_editing_any_file_of_a_plugin_package_changes_the_training_key(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("own_models").mkdir()
+    for name in ("__init__.py", "matcher.py"):
+        Path("own_models", name).write_text("")
+    before = plan({"a": RUN}, plugins=["own_models"]).training_key("a")
+    Path("own_models/matcher.py").write_text("WIDTH = 2")
+    assert plan({"a": RUN}, plugins=["own_models"]).training_key("a") != before
+
+
+def test_the_demos_data_file_is_not_blamed_for_a_missing_dataset():
+    Path("data.dvc").write_bytes((ROOT / "data.dvc").read_bytes())
+    with pytest.raises(UserError, match="market1501") as caught:
+        plan({"a": RUN}, train="data/market1501")
+    assert "dvc pull data.dvc" not in str(caught.value)
