@@ -117,7 +117,10 @@ def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> N
     if full_list and len(lines) > SHOWN_PROBLEMS:
         write_csv(full_list, _problem_table(problems))
         lines[SHOWN_PROBLEMS:] = [f"  ... and {len(lines) - SHOWN_PROBLEMS} more: see {full_list}"]
-    remedy = "Mend these rows, or set `on_bad_rows: skip` on the dataset to drop them."
+    remedy = (
+        "Mend these rows, or drop them with `on_bad_rows: skip` on the dataset "
+        "(`--set on_bad_rows=skip` for a command)."
+    )
     if any(problem.cause.endswith("no such file") for problem in problems):
         remedy += " Image paths start at the list's folder, unless `root` names another."
     count = bad_rows(problems)
