@@ -77,7 +77,8 @@ class Hybrid(Metric):
         return {"cosine": super().compare(a, b, False).score, "match": self._match(a, b)[0]}
 
     def compare(self, a: Features, b: Features, training: bool) -> Comparison:
-        match, attention = self._match(a, b)
+        match, (on_a, on_b) = self._match(a, b)
+        attention = ops.abs(on_a), ops.abs(on_b)  # a cell counts for the match or against it
         cosine = super().compare(a, b, training).score
         return Comparison(cosine + self.weight * match, attention=attention)
 
