@@ -8,7 +8,7 @@ import numpy as np
 from pairsight.data.bootstrap import interval
 from pairsight.report.results import Result
 
-LABELS = {"auc": "AUC", "eer": "EER", "f": "F", "f1": "F1"}
+LABELS = {"auc": "AUC", "eer": "EER", "f": "F", "f1": "F1", "tar": "TAR", "far": "FAR"}
 LABELS |= {f"{kind}{k}": f"{kind}-{k}" for kind in ("rank", "top") for k in (1, 5, 10)}
 
 
