@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.json
 # The 17 original models, shrunk, on Omniglot from random weights: see docs/models.md.
-# Each run's steps come to about three minutes on one CPU core.
+# Each run trains for about three minutes on one CPU core.
+# The lists are pairs of drawings (`image_a,image_b,label`), with other alphabets in each split.
 datasets:
   omniglot:
     train: data/omniglot/train.csv
