@@ -19,16 +19,13 @@ def check(
 ) -> None:
     """Read a list and its images as the workflow would, and summarise it."""
     from pairsight.data.audit import audit_images
-    from pairsight.data.ingest import refuse_bad_rows, refuse_empty_splits, scan
+    from pairsight.data.ingest import checked_scan
     from pairsight.tasks import get_task
 
     dataset = dataset_of(task, source, root, settings)
     reader = get_task(dataset.task)
     lists = reader.read(dataset)
-    scanned = scan(lists)
-    if dataset.on_bad_rows == "stop":
-        refuse_bad_rows(scanned.problems)
-    refuse_empty_splits(scanned, dataset)
+    scanned = checked_scan(lists, dataset)
     summary = reader.describe(scanned)
     warnings = [*lists.warnings, *summary.pop("warnings", [])]
     warnings += [f"Skipped {problem}" for problem in scanned.problems]

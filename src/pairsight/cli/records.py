@@ -24,7 +24,7 @@ def write_records(
 ) -> None:
     """Write a pair list as the original scripts' TFRecords, with both images in each record."""
     from pairsight.data import images
-    from pairsight.data.ingest import refuse_bad_rows, refuse_empty_splits, scan
+    from pairsight.data.ingest import checked_scan
     from pairsight.data.legacy import write_pair_records
     from pairsight.progress import progress
     from pairsight.tasks import get_task
@@ -39,10 +39,7 @@ def write_records(
             "Give a list of `image_a,image_b,label`."
         )
     lists.frames = {"train": lists.frames["train"]}
-    scanned = scan(lists)
-    if dataset.on_bad_rows == "stop":
-        refuse_bad_rows(scanned.problems)
-    refuse_empty_splits(scanned, dataset)
+    scanned = checked_scan(lists, dataset)
     rows = scanned.frames["train"][["image_a", "image_b", "label"]].to_numpy().tolist()
     with progress("Records", len(rows), "record") as bar:
 

@@ -127,12 +127,23 @@ def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> N
     raise UserError("\n".join([f"{count} bad row{'s' * (count > 1)}:", *lines, remedy]))
 
 
-def refuse_empty_splits(scanned: Scanned, dataset: DatasetSettings) -> None:
+def checked_scan(
+    lists: Lists,
+    dataset: DatasetSettings,
+    keep: Callable[[str, bytes], None] | None = None,
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> Scanned:
+    """`scan`, refusing bad rows unless the dataset skips them, and any split left empty."""
+    scanned = scan(lists, keep, threads)
+    if dataset.on_bad_rows == "stop":
+        refuse_bad_rows(scanned.problems, problem_list)
     for split, frame in scanned.frames.items():
         if frame.empty:
             source = dataset.sources().get(split, dataset.train)
             example = f" For example, {scanned.problems[0]}." if scanned.problems else ""
             raise UserError(f"{source}: no usable {split} row.{example} Check it and `root`.")
+    return scanned
 
 
 def ingest(
@@ -148,10 +159,7 @@ def ingest(
     """Write `folder/shards/` and `folder/manifest.json`, and return the manifest."""
     with atomic_folder(folder / "shards") as partial:
         with ShardWriter(partial) as writer:
-            scanned = scan(lists, writer.add, threads)
-        if dataset.on_bad_rows == "stop":
-            refuse_bad_rows(scanned.problems, problem_list)
-        refuse_empty_splits(scanned, dataset)
+            scanned = checked_scan(lists, dataset, writer.add, threads, problem_list)
         arranged = arrange(scanned)
         index = np.array(writer.index, np.int64)
         np.savez_compressed(partial / "index.npz", index=index, sizes=scanned.sizes)

@@ -12,7 +12,7 @@ import yaml
 
 from pairsight.config.runs import resolve_run
 from pairsight.data.audit import audit_images
-from pairsight.data.ingest import refuse_bad_rows, refuse_empty_splits, scan
+from pairsight.data.ingest import checked_scan
 from pairsight.data.settings import DatasetSettings, PathText
 from pairsight.tasks import get_task
 
@@ -130,10 +130,7 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     """The config's text, and what the data holds. Raises what the workflow would raise."""
     task = get_task(dataset.task)
     lists = task.read(dataset)
-    scanned = scan(lists)
-    if dataset.on_bad_rows == "stop":
-        refuse_bad_rows(scanned.problems)
-    refuse_empty_splits(scanned, dataset)
+    scanned = checked_scan(lists, dataset)
     arranged = task.arrange(scanned, dataset)
 
     paths = {key: getattr(dataset, key) for key in _path_keys(dataset) if getattr(dataset, key)}
