@@ -24,6 +24,9 @@ NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8914, 1
 PATIENCE_SECONDS = 900
 
+on_return = []
+"""What a worker calls between its function's return and its exit."""
+
 server = multiprocessing.get_context("forkserver")
 server.set_forkserver_preload(
     ["pairsight.training.setup", "pairsight.training.loop", "pandas", "sklearn.metrics", "pytest"]
@@ -95,7 +98,10 @@ def unshare(flags):
 
 def _worker(addresses, index, function, arguments, keywords):
     name_workers(addresses, index)
-    return function(*arguments, **keywords)
+    result = function(*arguments, **keywords)
+    for action in on_return:
+        action()
+    return result
 
 
 def _two_workers(*call):

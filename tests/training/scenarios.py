@@ -29,7 +29,9 @@ TOY = (None, {})
 
 
 def _devices(count):
-    return open_devices(JobSettings(cpu_replicas=count), threads=1)
+    devices = open_devices(JobSettings(cpu_replicas=count), threads=1)
+    processes.on_return.append(devices.leave)  # as a job does
+    return devices
 
 
 def _trainer(case, folder, devices, **values):
@@ -98,6 +100,17 @@ def train_with_local_means(case, folder, count, **values):
 def predict(folder, count, sizes):
     model = toy.trainer(folder, _devices(count)).model
     return model.get_weights(), [model.run("predict", toy.IMAGES[:n])["value"] for n in sizes]
+
+
+def leave_before_a_slow_chief(note):
+    """Whether the chief's last act had happened by the time that this worker could go."""
+    devices = open_devices(JobSettings(), threads=1)
+    devices.any(False)
+    if devices.chief:
+        time.sleep(1)
+        note.touch()
+    devices.leave()
+    return note.exists()
 
 
 def _die():

@@ -122,6 +122,10 @@ def test_evaluation_returns_each_example_once(tmp_path, count, workers):
             assert len(values) == size
 
 
+def test_no_worker_leaves_before_the_chief_is_done(tmp_path):
+    assert on_two_workers(scenarios.leave_before_a_slow_chief, tmp_path / "done") == [True, True]
+
+
 def test_a_batch_that_does_not_split_is_refused(tmp_path):
     with pytest.raises(ChildProcessError, match="batch of 8 does not split over 3 replicas"):
         in_process(scenarios.train, scenarios.TOY, tmp_path, 3)

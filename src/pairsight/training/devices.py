@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +47,12 @@ class Devices:
     def from_chief(self, number: int) -> int:
         """The chief's `number`. Every worker must call this at the same point."""
         return self._sum(number if self.chief else 0)
+
+    def leave(self) -> None:
+        """Wait for every worker's last use of the others, who serve it from their own memory."""
+        # Whoever is through first may exit before the rest hear of it, and by then that is harmless.
+        with suppress(tf.errors.OpError):
+            self._sum(0)
 
     def _sum(self, number: int) -> int:
         if self.workers == 1:

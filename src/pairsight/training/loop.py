@@ -127,7 +127,7 @@ class Trainer:
                 if saving or self._finished():
                     self._save()
                 if stopping and not self._finished():
-                    self.devices.any(True)  # a worker that left would take the saving chief along
+                    self.devices.leave()
                     raise Interrupted(
                         f"Stopped by a signal and saved at step {state.step} of "
                         f"{self.plan.steps}. Run the same command to carry on."

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,8 @@ from pairsight.workflow.provenance import provenance
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices
+    from pairsight.training.loop import Progress
+    from pairsight.training.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,9 @@ def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
         start_tensorflow()
         from pairsight.training.devices import open_devices
 
-        yield open_devices(job.settings, job.threads)
+        devices = open_devices(job.settings, job.threads)
+        yield devices
+        devices.leave()
 
 
 def mine(job: Job) -> None:
@@ -108,19 +112,24 @@ def _train_here(job: Job) -> None:
             model, data, sampler, plan, paths.checkpoints(job.name, _checkpoint_key(job)), summaries
         ).train()
         model.calibration = task.calibrate(model, data)
-    if not devices.chief:
-        return
-    record = provenance() | {
-        "run": job.name,
-        "training_key": key,
-        "data_digest": data.manifest["digest"],
-        "devices": devices.describe(),
-        "budget": asdict(plan),
+        if devices.chief:
+            record = provenance() | {
+                "run": job.name,
+                "training_key": key,
+                "data_digest": data.manifest["digest"],
+                "devices": devices.describe(),
+                "budget": asdict(plan),
+                "warm_start": loaded,
+            }
+            _write_results(model, progress, folder, record)
+
+
+def _write_results(model: Model, progress: Progress, folder: Path, record: dict[str, Any]) -> None:
+    record = record | {
         "steps": progress.step,
         "best_step": progress.best_step,
         "seconds": round(progress.seconds, 1),
         "parameters": sum(int(np.prod(v.shape)) for v in model.variables.values()),
-        "warm_start": loaded,
     }
     description = save_model(model, folder / "model", record)
     write_csv(folder / "history.csv", pd.DataFrame(progress.history))
