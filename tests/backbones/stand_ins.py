@@ -1,6 +1,7 @@
 """TF-slim checkpoints with stand-in values, and the probes that TF-slim computes from them."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from backbones.slim import fill
 
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.convolution import fast_convolutions
 from pairsight.backbones.normalization import NormSettings
 from pairsight.backbones.settings import WeightSettings
 from pairsight.backbones.warm_start import warm_start
@@ -56,8 +58,9 @@ def assert_close(found, expected, label=""):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * largest, err_msg=label)
 
 
-def assert_matches_slim(name, model):
-    maps = model((fill.image() + 1) * 127.5)
+def assert_matches_slim(name, model, fast=False):
+    with fast_convolutions() if fast else nullcontext():
+        maps = model((fill.image() + 1) * 127.5)
     probes = np.load(REFERENCE / f"{name}.npz")
     for endpoint, shape in reference(name)["endpoints"].items():
         assert list(maps[endpoint].shape[1:]) == shape

@@ -17,6 +17,7 @@ def test_matches_tf_slim(version, tmp_path):
     assert len(result.loaded) == len(model.weights)
     assert result.summary()["scopes"]["unused"] == ["imagenet_head"]
     assert_matches_slim(name, model)
+    assert_matches_slim(name, model, fast=True)
     # The catalog's sizes are exact: at the smallest image the last map is a single pixel.
     side = backbone.min_size
     shapes = model.compute_output_shape((1, side, side + 320, 3))

@@ -50,7 +50,7 @@ class Devices:
 
     def leave(self) -> None:
         """Wait for every worker's last use of the others, who serve it from their own memory."""
-        # Whoever is through first may exit before the rest hear of it, and by then that is harmless.
+        # The first one through may exit before the rest hear of it, which by then is harmless.
         with suppress(tf.errors.OpError):
             self._sum(0)
 

@@ -1,5 +1,6 @@
 """Batches as pure functions of the seed and their number, so the step is the data position."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
@@ -54,3 +55,8 @@ def shuffled_rows(seed: int, number: int, size: int, count: int) -> np.ndarray:
     for epoch in np.unique(epochs):
         rows[epochs == epoch] = _order(seed, int(epoch), count)[places[epochs == epoch]]
     return rows
+
+
+def even_size(count: int, most: int) -> int:
+    """A batch size up to `most` that leaves the last batch of `count` rows nearly full."""
+    return math.ceil(count / math.ceil(count / most)) if count else most

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import tensorflow as tf
 
+from pairsight.backbones.convolution import fast_convolutions
 from pairsight.training.devices import Devices
 from pairsight.training.network import Network
 from pairsight.training.optimizers import Optimizer
@@ -27,11 +29,11 @@ class TrainStep:
         self.network, self.optimizer, self.settings = network, optimizer, settings
         self.strategy = devices.strategy
         self.names: list[str] = []
-        self._replica = self._differentiate
+        self._replica = self.gradients
         if settings.xla and devices.replicas > 1:
             log.warning("`xla` is off: it cannot compile a step that spans several replicas.")
         elif settings.xla:
-            self._replica = tf.function(self._differentiate, autograph=False, jit_compile=True)
+            self._replica = tf.function(self.gradients, autograph=False, jit_compile=True)
         self._whole = tf.function(self._whole_step, autograph=False)
         self._accumulate = tf.function(self._add_batch, autograph=False)
         self._finish = tf.function(self._apply, autograph=False)
@@ -49,13 +51,12 @@ class TrainStep:
             sums = self._accumulate(batch, tf.constant(first + offset, tf.int64), sums)
         return self._finish(sums, *scalars)
 
-    def _differentiate(
-        self, batch: Mapping[str, Tensor], number: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
+    def gradients(self, batch: Mapping[str, Tensor], number: Tensor) -> tuple[Tensor, list[Tensor]]:
         variables = list(self.optimizer.trained.values())
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(variables)
-            with batch_randomness(self.settings.seed, number):
+            shortcuts = nullcontext() if self.settings.xla else fast_convolutions(training=True)
+            with batch_randomness(self.settings.seed, number), shortcuts:
                 objective = self.network.objective(batch)
             loss = tf.add_n(list(objective.losses.values()))
             scaled = loss / self.settings.accumulate * self.optimizer.loss_scale

@@ -5,6 +5,8 @@ from typing import Any
 
 from keras import KerasTensor, layers
 
+from pairsight.backbones.convolution import Convolution
+
 Endpoints = Iterator[tuple[str, KerasTensor]]
 
 
@@ -13,7 +15,7 @@ def convolve(
 ) -> KerasTensor:
     """By default padded and without a bias, as before a batch norm."""
     defaults = {"padding": "same", "use_bias": False, "kernel_initializer": "he_uniform"}
-    return layers.Conv2D(width, kernel, name=name, **(defaults | options))(x)
+    return Convolution(width, kernel, name=name, **(defaults | options))(x)
 
 
 def relu(x: KerasTensor, scope: str) -> KerasTensor:

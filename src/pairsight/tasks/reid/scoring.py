@@ -11,6 +11,7 @@ import numpy as np
 
 from pairsight.errors import UserError
 from pairsight.progress import progress
+from pairsight.training.sampling import even_size
 
 if TYPE_CHECKING:
     from pairsight.training.model import Model
@@ -72,13 +73,13 @@ def compare(
     a = {name: a[name] for name in model.network.needed_on("a")}
     b = {name: b[name] for name in model.network.needed_on("b")}
     pair_bytes = sum(values[0].nbytes for side in (a, b) for values in side.values())
-    size = int(np.clip(BATCH_BYTES // pair_bytes, model.batch_size, 4096))
+    size = even_size(len(rows_a), int(np.clip(BATCH_BYTES // pair_bytes, model.batch_size, 4096)))
     results = []
     with progress("Pairs", len(rows_a), "pair") as bar:
         for start in range(0, len(rows_a), size):
             first, second = rows_a[start : start + size], rows_b[start : start + size]
             sides = {n: v[first] for n, v in a.items()}, {n: v[second] for n, v in b.items()}
-            results.append(model.run(method, *sides))
+            results.append(model.run(method, *sides, size=size))
             bar.update(len(first))
     return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 

@@ -83,6 +83,8 @@ class HardNegativeSettings(Settings):
 
 
 class ReidEvaluation(EvaluationSettings):
+    batch_size: PositiveInt = 128
+    """Images or pairs per forward pass."""
     shortlist: NonNegativeInt | Literal["all"] = 100
     """How many of a query's nearest embeddings the matcher rescores; 0 for none, or `all`."""
     shortlist_run: str | None = None

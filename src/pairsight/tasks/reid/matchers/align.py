@@ -6,7 +6,7 @@ from keras import ops
 
 from pairsight.tasks.reid.matchers.attention import Attention, add_positions, attend
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
-from pairsight.tasks.reid.matchers.blocks import Decision, ResidualStem, join, stem
+from pairsight.tasks.reid.matchers.blocks import Compare, Decision, ResidualStem, join, stem
 from pairsight.training.replicas import Tensor
 
 
@@ -22,7 +22,7 @@ class Align(Matcher):
         if options.residual:
             self.after_own = ResidualStem(context, "after_self")
             self.after_cross = ResidualStem(context, "after_cross")
-        self.compare_sides = stem(context, "compare_sides")
+        self.compare_sides = Compare(context, "compare_sides")
         self.compare_both = stem(context, "compare_both")
         self.decision = Decision(context)
 
@@ -32,8 +32,8 @@ class Align(Matcher):
         heads = features if self.own is None else self.own.project(maps, training)
         own = attend(heads, heads, self.context)[0]
         if self.options.residual:
-            return features | {"own": self.after_own(own + maps, training=training), "map": maps}
-        return features | {"own": own}
+            own, features["map"] = self.after_own(own + maps, training=training), maps
+        return features | {"own": self.compare_sides.half(own, 0)}
 
     def compare(self, a: Features, b: Features, training: bool) -> Comparison:
         a_to_b, on_b = attend(a, b, self.context)
@@ -43,7 +43,7 @@ class Align(Matcher):
         if self.options.residual:
             warped += ops.concatenate([a["map"], b["map"]])
             warped = self.after_cross(warped, training=training)
-        own = ops.concatenate([a["own"], b["own"]])
-        sides = ops.split(self.compare_sides(join(own, warped), training=training), 2)
+        halves = ops.concatenate([a["own"], b["own"]]) + self.compare_sides.half(warped, 1)
+        sides = ops.split(self.compare_sides(halves, training=training), 2)
         both = self.compare_both(join(*sides), training=training)
         return Comparison(self.decision(both, training=training), attention=(on_a, on_b))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import keras
@@ -12,6 +13,8 @@ from pairsight.backbones.normalization import NormSettings
 from pairsight.tasks.reid.settings import ReidRun
 from pairsight.training.network import Objective
 from pairsight.training.replicas import Tensor, gather, mean_share
+
+STRIPES = 4
 
 Features = dict[str, Tensor]
 """Each tensor has one row per image."""
@@ -68,8 +71,11 @@ class Matcher(keras.layers.Layer):
         self.context, self.options = context, context.settings.matcher
 
     def embed(self, maps: Tensor, training: bool) -> Tensor:
-        """One unit vector per image, for shortlists."""
-        return unit_length(ops.mean(maps, axis=(1, 2)))
+        """One unit vector per image, for shortlists: by default the means of horizontal stripes."""
+        count = min(STRIPES, maps.shape[1])
+        edges = [maps.shape[1] * index // count for index in range(count + 1)]
+        means = [ops.mean(maps[:, top:end], axis=(1, 2)) for top, end in pairwise(edges)]
+        return unit_length(ops.concatenate(means, axis=-1))
 
     def encode(self, maps: Tensor, training: bool) -> Features:
         """All the work that depends on one image, whichever side it is on."""
@@ -105,9 +111,9 @@ class Matcher(keras.layers.Layer):
         if "pairs" in batch:
             a, b = self._indexed_pairs(shared, batch["pairs"])
         else:
-            half = maps.shape[0] // 2
-            a = self.encode_side({name: v[:half] for name, v in shared.items()}, "a", True)
-            b = self.encode_side({name: v[half:] for name, v in shared.items()}, "b", True)
+            halves = {name: tf.split(values, 2) for name, values in shared.items()}
+            a = self.encode_side({name: both[0] for name, both in halves.items()}, "a", True)
+            b = self.encode_side({name: both[1] for name, both in halves.items()}, "b", True)
         result = self.compare(a, b, True)
         scores, labels, weights = (
             ops.cast(result.score, "float32"),

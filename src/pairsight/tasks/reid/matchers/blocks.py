@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from pairsight.backbones.convolution import Convolution
 from pairsight.backbones.normalization import BatchNorm
 from pairsight.tasks.reid.matchers.base import Context
 from pairsight.training.replicas import Dropout, Tensor
@@ -16,7 +17,7 @@ def batch_norm(context: Context, name: str = "norm") -> BatchNorm:
 
 
 def convolution(filters: int, size: int, name: str, dilation: int = 1) -> Any:
-    return keras.layers.Conv2D(
+    return Convolution(
         filters, size, padding="same", dilation_rate=dilation, use_bias=False, name=name
     )
 
@@ -51,6 +52,25 @@ class Convs(Block):
 def stem(context: Context, name: str, dilation: int = 1) -> Convs:
     """Also the Compare block, when it is given joined maps."""
     return Convs(context, (1, 3, 3), name, dilation=dilation)
+
+
+class Compare(Convs):
+    """A stem over two joined maps. Its first layer is linear, so each map's half comes apart."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, (1, 3, 3), name)
+        self.convolutions[0].build((None, None, None, 2 * context.settings.width))
+
+    def half(self, maps: Tensor, index: int) -> Tensor:
+        kernel = ops.split(ops.cast(self.convolutions[0].kernel, maps.dtype), 2, axis=2)[index]
+        return ops.conv(maps, kernel)
+
+    def call(self, halves: Tensor, training: bool = False) -> Tensor:
+        """From the sum of the two halves."""
+        maps = ops.relu(self.norms[0](halves, training=training))
+        for layer, norm in zip(self.convolutions[1:], self.norms[1:], strict=True):
+            maps = ops.relu(norm(layer(maps), training=training))
+        return maps
 
 
 def join(*maps: Tensor) -> Tensor:

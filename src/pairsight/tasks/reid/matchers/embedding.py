@@ -2,13 +2,16 @@
 
 from keras import ops
 
-from pairsight.tasks.reid.matchers.base import Comparison, Features, Matcher
+from pairsight.tasks.reid.matchers.base import Comparison, Features, Matcher, unit_length
 from pairsight.training.replicas import Tensor
 
 
 class Contrastive(Matcher):
     has_embedding = True
     rescores = False
+
+    def embed(self, maps: Tensor, training: bool) -> Tensor:
+        return unit_length(ops.mean(maps, axis=(1, 2)))
 
     def encode(self, maps: Tensor, training: bool) -> Features:
         return {"embedding": self.embed(maps, training)}
