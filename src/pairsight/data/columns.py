@@ -29,6 +29,8 @@ class Role:
     """A required role has a column, and a row in which it is empty is a problem."""
     vague_names: tuple[str, ...] = ()
     """Names such as `id`, which count only if no column has a usual name."""
+    repeats: bool = False
+    """Whether each value fills many rows. The column is then categorical, and quick to group."""
 
     def name_keys(self) -> list[str]:
         return [name_key(name) for name in (self.name, *self.names, *self.vague_names)]

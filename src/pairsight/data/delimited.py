@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from pairsight.data.charsets import find_encoding
-from pairsight.data.grid import HEAD_ROWS, MAX_ROW_CHARACTERS, Grid, clean
+from pairsight.data.grid import HEAD_ROWS, MAX_ROW_CHARACTERS, Block, Grid, as_blocks, clean
 from pairsight.data.images import SUFFIXES, has_image_suffix
 from pairsight.data.paths import image_base, resolve_paths
 from pairsight.data.settings import DatasetSettings
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_BLOCK_CHARACTERS = 1 << 17
 _NONE = "\x1f"
 _END = "\ufffe"  # Unicode keeps this code point out of text.
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\r?\n?', re.IGNORECASE)
@@ -34,8 +35,8 @@ def read_delimited(file: str, content: bytes, dataset: DatasetSettings, columns:
     encoding, guessed = find_encoding(
         file, content, dataset.encoding, lambda cell: os.path.isfile(resolve_paths([cell], base)[0])
     )
-    lines = _lines(file, io.TextIOWrapper(io.BytesIO(content), encoding, newline=""))
-    head = list(islice(lines, HEAD_ROWS))
+    stream = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    head = list(islice(_lines(file, [], stream, 1), HEAD_ROWS))
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     if hint:
         head[0] = "\n"
@@ -43,7 +44,7 @@ def read_delimited(file: str, content: bytes, dataset: DatasetSettings, columns:
         separator = _given_separator(file, dataset.separator)
     else:
         separator = hint[1] if hint else _find_separator(head, columns)
-    grid = Grid.from_rows(file, _rows(file, chain(head, lines), separator))
+    grid = Grid.from_blocks(file, _blocks(file, head, stream, separator))
     if guessed:
         grid.warnings.append(
             f"{file} is not UTF-8 and is read as {encoding}. If names look wrong, set `encoding`."
@@ -51,8 +52,25 @@ def read_delimited(file: str, content: bytes, dataset: DatasetSettings, columns:
     return grid
 
 
-def _lines(file: str, stream: io.TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(stream.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
+def _blocks(
+    file: str, lines: list[str], stream: io.TextIOWrapper, separator: str
+) -> Iterator[Block]:
+    """`lines` and then `stream`. Up to the first quote, a split does what the csv module would."""
+    first = 1
+    while lines and separator != " ":
+        # A row's last cell keeps the line end, which `clean` takes off.
+        text = separator.join(lines)
+        if '"' in text or max(map(len, lines)) > csv.field_size_limit():
+            break
+        lengths = [line.count(separator) + 1 for line in lines]
+        yield Block(text.split(separator), lengths, range(first, first + len(lines)))
+        first, lines = first + len(lines), stream.readlines(_BLOCK_CHARACTERS)
+    yield from as_blocks(_rows(file, _lines(file, lines, stream, first), separator, first))
+
+
+def _lines(file: str, read: list[str], stream: io.TextIOWrapper, first: int) -> Iterator[str]:
+    rest = iter(partial(stream.readline, MAX_ROW_CHARACTERS + 1), "")
+    for number, line in enumerate(chain(read, rest), first):
         if len(line) > MAX_ROW_CHARACTERS:
             raise UserError(
                 f"{file}, row {number}: longer than the limit of {MAX_ROW_CHARACTERS:,} "
@@ -103,22 +121,24 @@ def _find_separator(head: list[str], columns: int) -> str:
     return best
 
 
-def _rows(file: str, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    file: str, lines: Iterable[str], separator: str, first: int
+) -> Iterator[tuple[int, list[str]]]:
     # The csv module forgives an open quote and takes the rows after it as one cell. A last line
     # that fails to come back as a row of its own, or image names inside a cell, give that away.
     swallowed = re.compile(rf"{_END}|[\r\n].*(?:{_SUFFIX}){re.escape(separator)}", re.IGNORECASE)
     reader = _reader(chain(lines, [_END]), separator)
-    line = 1
+    line = first
     try:
         for row in reader:
-            if reader.line_num > line and any(map(swallowed.search, row)):
+            if first + reader.line_num > line + 1 and any(map(swallowed.search, row)):
                 raise UserError(
                     f'{file}, row {line}: a quote (") opens a cell and does not close it. '
                     "Close it or remove it."
                 )
             if row != [_END]:
                 yield line, row
-            line = reader.line_num + 1
+            line = first + reader.line_num
     except csv.Error:
         raise UserError(
             f"{file}, row {line}: a cell is longer than the limit of "

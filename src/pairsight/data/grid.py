@@ -3,10 +3,12 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, islice
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +32,22 @@ def clean(cell: str) -> str:
     return "" if text in _SPREADSHEET_ERRORS else text
 
 
+class Block(NamedTuple):
+    """Some rows, each of at least one cell. Whole blocks keep the work per row out of Python."""
+
+    cells: Iterable[str]
+    lengths: Iterable[int]
+    lines: Iterable[int]
+
+
+def as_blocks(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Block]:
+    """From each row's line number and cells."""
+    filled = filter(itemgetter(1), rows)
+    while some := list(islice(filled, HEAD_ROWS)):
+        lines, cells = zip(*some, strict=True)
+        yield Block(chain.from_iterable(cells), map(len, cells), lines)
+
+
 @dataclass
 class Grid:
     """Rows of unequal length, none of them empty.
@@ -50,14 +68,17 @@ class Grid:
 
     @classmethod
     def from_rows(cls, file: str, rows: Iterable[tuple[int, Sequence[str]]]) -> "Grid":
+        return cls.from_blocks(file, as_blocks(rows))
+
+    @classmethod
+    def from_blocks(cls, file: str, blocks: Iterable[Block]) -> "Grid":
         raw: defaultdict[str, int] = defaultdict(count().__next__)
         number_of = raw.__getitem__
         cells, lengths, lines = array("i"), array("i"), array("i")
-        for line, row in rows:
-            if row:
-                cells.extend(map(number_of, row))
-                lengths.append(len(row))
-                lines.append(line)
+        for block in blocks:
+            cells.extend(map(number_of, block.cells))
+            lengths.extend(block.lengths)
+            lines.extend(block.lines)
         words = {"": 0}
         cleaned = np.array([words.setdefault(clean(word), len(words)) for word in raw], np.int32)
         codes, sizes = cleaned[np.asarray(cells)], np.asarray(lengths)

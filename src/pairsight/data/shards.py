@@ -12,6 +12,8 @@ from pairsight.errors import UserError
 from pairsight.files import file_digest
 
 SHARD_BYTES = 128 << 20
+# Each system call hands the interpreter to the decoding threads, and then waits to get it back.
+WRITE_BUFFER = 1 << 20
 
 
 def shard_name(number: int) -> str:
@@ -26,6 +28,7 @@ class ShardWriter:
         self.index: list[tuple[int, int, int]] = []
         self._counts: list[int] = []
         self._stream: BinaryIO | None = None
+        self._written = 0
 
     def __enter__(self) -> Self:
         return self
@@ -35,10 +38,11 @@ class ShardWriter:
             self._stream.close()
 
     def add(self, reference: str, content: bytes) -> None:
-        if self._stream is None or self._stream.tell() >= self.shard_bytes:
+        if self._stream is None or self._written >= self.shard_bytes:
             self.__exit__()
-            self._stream = (self.folder / shard_name(len(self._counts))).open("wb")
+            self._stream = (self.folder / shard_name(len(self._counts))).open("wb", WRITE_BUFFER)
             self._counts.append(0)
+            self._written = 0
         payload = tfrecord.encode_example(
             {
                 "image/encoded": content,
@@ -47,9 +51,9 @@ class ShardWriter:
                 "image/id": len(self.index),
             }
         )
-        offset = self._stream.tell() + tfrecord.HEADER_BYTES
+        offset = self._written + tfrecord.HEADER_BYTES
         self.index.append((len(self._counts) - 1, offset, len(payload)))
-        self._stream.write(tfrecord.frame(payload))
+        self._written += self._stream.write(tfrecord.frame(payload))
         self._counts[-1] += 1
 
     def describe(self) -> list[dict[str, Any]]:

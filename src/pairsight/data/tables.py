@@ -115,7 +115,7 @@ def table_of(body: Body, roles: Sequence[Role], dataset: DatasetSettings) -> Tab
         for index in np.flatnonzero(np.array([bool(fault) for fault in faults])[codes]):
             causes.setdefault(int(index), faults[codes[index]])
         words = resolve_paths(words, base) if role.kind == "image" else _plain(words)
-        frame[role.name] = _column(words, codes)
+        frame[role.name] = (_categories if role.repeats else _column)(words, codes)
 
     titles = {name: body.title(column) for name, column in places.items()}
     extras = _extras(body, set(places.values()))
@@ -145,6 +145,11 @@ def _plain(words: list[str]) -> list[str]:
 
 def _column(words: list[str], codes: np.ndarray) -> pd.Series:
     return pd.Series(pd.array(words, dtype="str").take(codes))
+
+
+def _categories(words: list[str], codes: np.ndarray) -> pd.Series:
+    numbers, distinct = pd.factorize(pd.array(words, dtype="str"))
+    return pd.Series(pd.Categorical.from_codes(numbers[codes], distinct))
 
 
 def _extras(body: Body, taken: set[int]) -> pd.DataFrame:

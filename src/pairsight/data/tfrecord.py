@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import BinaryIO
 
 import google_crc32c
@@ -34,6 +35,7 @@ def records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
         yield offset, payload
 
 
+@lru_cache(maxsize=256)
 def _varint(number: int) -> bytes:
     number &= (1 << 64) - 1
     out = bytearray()

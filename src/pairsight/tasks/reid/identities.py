@@ -39,11 +39,18 @@ class Members:
         return np.split(order, np.flatnonzero(np.diff(self.identities[order])) + 1)
 
     def positions(self, images: np.ndarray) -> np.ndarray:
-        order = np.argsort(self.images)
-        return np.asarray(order[np.searchsorted(self.images, images, sorter=order)])
+        """Of images that are all among the members."""
+        return np.asarray(_places(self.images)[images])
 
     def identities_of(self, images: np.ndarray) -> np.ndarray:
         return np.asarray(self.identities[self.positions(images)])
+
+
+def _places(images: np.ndarray) -> np.ndarray:
+    """By image id, its position in `images`; past their end for one that is absent."""
+    places = np.full(images.max(initial=0) + 1, len(images))
+    places[images] = np.arange(len(images))
+    return places
 
 
 def connect(pairs: np.ndarray) -> Members:
@@ -51,8 +58,8 @@ def connect(pairs: np.ndarray) -> Members:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    images, ends = np.unique(pairs[:, :2], return_inverse=True)
-    a, b = ends.reshape(-1, 2)[pairs[:, 2] == 1].T
+    images = np.flatnonzero(np.bincount(pairs[:, :2].ravel())).astype(pairs.dtype)
+    a, b = _places(images)[pairs[pairs[:, 2] == 1, :2]].T
     graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(images), len(images)))
     return Members(
         images, connected_components(graph, directed=False)[1], np.full(len(images), UNKNOWN)

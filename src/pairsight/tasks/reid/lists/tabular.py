@@ -15,7 +15,7 @@ def _side(name: str, marks: tuple[str, ...]) -> Role:
     names = [f"{stem}_{mark}" for stem in (*IMAGE_NAMES, "im", "face") for mark in marks]
     names += [f"{mark}_{stem}" for stem in IMAGE_NAMES for mark in marks]
     names += [f"{stem}{mark}_path" for stem in ("image", "img") for mark in marks]
-    return Role(name, tuple(names), "image", vague_names=marks[2:])
+    return Role(name, tuple(names), "image", vague_names=marks[2:], repeats=True)
 
 
 PAIR_ROLES = (
