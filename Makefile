@@ -9,13 +9,16 @@ INSTALLED := .venv/installed-gpu$(GPU)
 export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test lint install schema
+.PHONY: run test bench lint install schema
 
 run: $(INSTALLED)
 	"$(BIN)/snakemake" $(ARGS) --rerun-incomplete --cores all --resources gpu=4
 
 test: $(INSTALLED)
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+bench: $(INSTALLED)
+	"$(BIN)/python" -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)
 	"$(BIN)/ruff" check .

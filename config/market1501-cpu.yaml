@@ -16,7 +16,6 @@ runs:
     batch_size: 32
     epochs: 5
     augment: {erase: 0}  # it only pays in a long run
-    precision: mixed_bfloat16  # needs a CPU with AVX512-BF16 or AMX; remove it on others
     validate_every: 960
   hybrid:
     <<: *recipe

@@ -126,3 +126,26 @@ def test_tensorboard_and_the_profiler(tmp_path):
     assert series("sparsity_of_weights/body/kernel") == {4: 0, 8: 0}
     (trace,) = (tmp_path / "logs").glob("plugins/profile/*/*.xplane.pb")
     assert b"ResourceApplyMomentum" in trace.read_bytes()
+
+
+def test_a_run_traces_its_step_once_and_reads_losses_only_to_log(tmp_path):
+    trainer = toy.trainer(tmp_path, steps=12, log_every=5, schedule="cosine")
+    unread = []
+    trainer.summaries.profile = lambda following: following > 0 and unread.append(
+        len(trainer._unread)
+    )
+    trainer.train()
+    assert trainer.step._whole.experimental_get_tracing_count() == 1
+    assert unread == [0, 1, 2, 3, 4] * 2 + [0, 1]
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(32, [11] * 3), (13, [7] * 2), (5, [5])])
+def test_streamed_batches_have_one_shape(tmp_path, count, sizes):
+    model, seen = toy.trainer(tmp_path, evaluation={"batch_size": 12}).model, []
+    expected = model.run("predict", toy.IMAGES[:count])["value"]
+    ((key, traced),) = model._functions.items()
+    model._functions[key] = lambda images: seen.append(len(images)) or traced(images)
+    model.task.prepare = lambda settings, image: image
+    found = model.collect("predict", toy.IMAGES.__getitem__, range(count))["value"]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert seen == sizes

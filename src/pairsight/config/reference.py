@@ -44,9 +44,10 @@ Two more keys expand a run into several:
 
 
 def _rows(model: type[BaseModel], base: type[BaseModel] | None, prefix: str = "") -> Iterator[str]:
-    """The keys that `model` adds to `base`."""
+    """The keys that `model` adds to `base`, or gives another default."""
     for key, field in model.model_fields.items():
-        inherited = base is not None and key in base.model_fields
+        above = base.model_fields.get(key) if base else None
+        inherited = above is not None and above.default == field.default
         if section := section_type(model, key):
             yield from _rows(section, section_type(base, key) if base else None, f"{prefix}{key}.")
         elif not inherited:

@@ -1,0 +1,1 @@
+"""Pairsight's speed beside the original method's. `make bench` runs it: see docs/speed.md."""
