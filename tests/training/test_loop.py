@@ -131,8 +131,8 @@ def test_tensorboard_and_the_profiler(tmp_path):
 def test_a_run_traces_its_step_once_and_reads_losses_only_to_log(tmp_path):
     trainer = toy.trainer(tmp_path, steps=12, log_every=5, schedule="cosine")
     unread = []
-    trainer.summaries.profile = lambda following: following > 0 and unread.append(
-        len(trainer._unread)
+    trainer.summaries.profile = lambda following: (
+        following > 0 and unread.append(len(trainer._unread))
     )
     trainer.train()
     assert trainer.step._whole.experimental_get_tracing_count() == 1
@@ -142,7 +142,7 @@ def test_a_run_traces_its_step_once_and_reads_losses_only_to_log(tmp_path):
 @pytest.mark.parametrize(("count", "sizes"), [(32, [11] * 3), (13, [7] * 2), (5, [5])])
 def test_streamed_batches_have_one_shape(tmp_path, count, sizes):
     model, seen = toy.trainer(tmp_path, evaluation={"batch_size": 12}).model, []
-    expected = model.run("predict", toy.IMAGES[:count])["value"]
+    expected = [model.run("predict", image[None])["value"][0] for image in toy.IMAGES[:count]]
     ((key, traced),) = model._functions.items()
     model._functions[key] = lambda images: seen.append(len(images)) or traced(images)
     model.task.prepare = lambda settings, image: image
