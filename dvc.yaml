@@ -17,16 +17,13 @@ stages:
     outs:
       - results:
           persist: true
-      # Without its records, Snakemake would not notice a changed setting after `dvc pull`.
-      - .snakemake/metadata:
-          persist: true
     metrics:
       - results-summary/metrics.json:
           persist: true
     plots:
       - results-summary/curves.csv:
           persist: true
-          template: scatter
+          template: workflow/report/curves.json
           x: step
           y: loss
 artifacts:

@@ -1,14 +1,20 @@
 """Atomic writes, and the JSON and CSV forms that Pairsight stores."""
 
+import glob
 import hashlib
 import json
 import os
+import re
 import shutil
+import socket
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import psutil
 
 from pairsight.errors import UserError
 
@@ -16,11 +22,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def _being_written(partial: Path) -> bool:
+    """Whether its writer is a process of this machine that still runs."""
+    writer = re.match(rf"\.partial-{_HOST}\.(\d+)\.", partial.name)
+    return bool(writer and psutil.pid_exists(int(writer[1])))
+
+
+def remove_partials(found: Iterable[Path]) -> None:
+    """Remove what killed writers left. No writer on another machine may be at work on these."""
+    for partial in [path for path in found if not _being_written(path)]:
+        shutil.rmtree(partial, ignore_errors=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def _sibling(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    remove_partials(path.parent.glob(f".partial-{_HOST}.*-{glob.escape(path.name)}"))
+    return path.with_name(f".partial-{_HOST}.{os.getpid()}.{uuid.uuid4().hex[:6]}-{path.name}")
 
 
 @contextmanager

@@ -60,6 +60,19 @@ class Project:
     def pending(self, *arguments):
         return jobs(self.snakemake("--dry-run", *arguments))
 
+    def forget_checkpoints(self):
+        """So that a resume cannot pass for a restore."""
+        shutil.rmtree(self / "checkpoints", ignore_errors=True)
+
+    def took_a_step(self):
+        return any(self.folder.glob("checkpoints/**/*.safetensors"))
+
+    def model(self, run):
+        """The bytes of all that a run's training wrote."""
+        folder = self / "results" / run
+        files = [*folder.glob("model/[!.]*"), folder / "history.csv", folder / "trained.json"]
+        return {file.name: file.read_bytes() for file in files}
+
 
 def jobs(output):
     """The jobs in Snakemake's output, such as {"train a", "report"}."""

@@ -8,7 +8,7 @@ import yaml
 from support.cases import reid
 from support.project import ROOT, Project, jobs
 
-from pairsight.workflow import inputs, sources
+from pairsight.workflow import inputs
 
 
 @pytest.fixture
@@ -93,26 +93,3 @@ def test_the_workflow_passes_lint_and_parses_without_tensorflow(project):
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     output = project.run("snakemake", "--lint")
     assert "pairsight.workflow.plan" in output and "tensorflow" not in output
-
-
-@pytest.mark.parametrize(
-    ("file", "retrains"),
-    [
-        ("training/loop.py", True),
-        ("tasks/reid/matchers/align.py", True),
-        ("data/augment.py", True),
-        ("tasks/reid/evaluation/figures.py", False),
-        ("report/page.py", False),
-        ("cli/check.py", False),
-    ],
-)
-def test_only_training_code_enters_the_training_key(file, retrains, monkeypatch):
-    before, digest = sources.training_code("reid"), sources.file_digest
-    assert (sources.PACKAGE / file).is_file()
-    monkeypatch.setattr(
-        sources, "file_digest", lambda p: "new" if p == sources.PACKAGE / file else digest(p)
-    )
-    sources.source_digest.cache_clear()
-    after = sources.training_code("reid")
-    sources.source_digest.cache_clear()
-    assert (after != before) == retrains

@@ -1,6 +1,7 @@
 """The job files, whose names decide what Snakemake runs again."""
 
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 from snakemake.iocontainers import Wildcards
@@ -8,7 +9,9 @@ from support.cases import reid
 from support.project import ROOT
 
 from pairsight.config import parse_config
+from pairsight.data.settings import Added, Settings
 from pairsight.errors import UserError
+from pairsight.workflow import revisions
 from pairsight.workflow.plan import Plan
 
 RUN = {"dataset": "d", "model": "embedding", "backbone": "resnet18"}
@@ -62,3 +65,36 @@ def test_the_demos_data_file_is_not_blamed_for_a_missing_dataset():
     with pytest.raises(UserError, match="market1501") as caught:
         plan({"a": RUN}, train="data/market1501")
     assert "dvc pull data.dvc" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("stage", "scope", "redone"),
+    [
+        ("ingest", (), "ingest check train evaluate report"),
+        ("weights", ("resnet18",), "weights check train evaluate report"),
+        ("weights", ("resnet50",), ""),
+        ("training", ("reid",), "check train evaluate report"),
+        ("training", ("text",), ""),
+        ("evaluation", (), "evaluate report"),
+        ("report", (), "report"),
+    ],
+)
+def test_a_correction_redoes_its_stage_and_what_follows(stage, scope, redone, monkeypatch):
+    before = {job.file for job in plan({"a": RUN}).jobs()}
+    later = [*revisions.CORRECTIONS, revisions.Correction(stage, "a reason", scope)]
+    monkeypatch.setattr(revisions, "CORRECTIONS", later)
+    changed = [job for job in plan({"a": RUN}).jobs() if job.file not in before]
+    assert {job.content["kind"] for job in changed} == set(redone.split())
+
+
+def test_a_later_setting_enters_a_key_only_when_it_changes_the_behaviour():
+    class Section(Settings):
+        old: int = 1
+        new: Annotated[int, Added(0)] = 0
+
+    class Run(Settings):
+        section: Section = Section()
+        size: Annotated[int | None, Added(None)] = 512
+
+    assert Run(size=None).keyed() == {"section": {"old": 1}}
+    assert Run(section={"new": 2}).keyed() == {"section": {"old": 1, "new": 2}, "size": 512}

@@ -2,60 +2,12 @@
 
 import copy
 import json
-import shutil
 
+import pandas as pd
 import pytest
 from PIL import Image
-from support.cases import reid
+from support.built import CONFIG, RUN, changed, commit, retraining
 from support.project import Project, jobs
-
-RUN = reid.RUNS["listed"] | {"steps": 3, "summary_every": 0, "validate_every": 0}
-CONFIG = {
-    "datasets": {
-        "inside": {"train": "data/people"},
-        "outside": {"train": "../elsewhere/pairs.csv"},
-    },
-    "runs": {
-        "a": RUN | {"dataset": "inside", "model": "ContrastiveModel", "seed": 0},
-        "b": RUN | {"dataset": "outside", "model": "ContrastiveModel"},
-    },
-}
-
-
-def retraining(run):
-    return {f"check {run}", f"train {run}", f"evaluate {run}", "report"}
-
-
-def changed(run, **values):
-    config = copy.deepcopy(CONFIG)
-    config["runs"][run] |= values
-    return config
-
-
-def commit(project):
-    project.run("git", "add", "--all")
-    project.run("git", "commit", "--message", "Record the results")
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """DVC runs first here. Snakemake does in test_demo.py."""
-    folder = tmp_path_factory.mktemp("built")
-    project = Project.create(folder / "project", CONFIG)
-    reid.write_people(project / "data/people")
-    rows = reid.pair_rows(reid.write_people(folder / "elsewhere", seed=1))
-    reid.write_list(folder / "elsewhere/pairs.csv", "image_a,image_b,label", rows)
-    project.run("git", "init")
-    output = project.run("dvc", "repro")
-    assert jobs(output) == retraining("a") | retraining("b") | {"ingest inside", "ingest outside"}
-    commit(project)
-    return folder
-
-
-@pytest.fixture
-def project(built, tmp_path):
-    shutil.copytree(built, tmp_path / "copy")
-    return Project(tmp_path / "copy/project")
 
 
 def test_snakemake_after_dvc_redoes_nothing_even_if_files_are_touched(project):
@@ -117,6 +69,7 @@ def test_push_clone_and_pull_restore_everything(project):
     ):
         assert (clone / name).read_bytes() == (project / name).read_bytes()
     assert clone.pending() == set()
+    clone.snakemake("--report", "../workflow.html")
     clone.configure(changed("a", seed=1))
     assert clone.pending() == retraining("a")
 
@@ -129,7 +82,19 @@ def test_dvc_experiments_retrain_one_run_and_compare_metrics(project):
         key for key, value in difference["results-summary/metrics.json"].items() if value["diff"]
     }
     assert "a.auc" in moved and not any(key.startswith("b.") for key in moved)
-    assert "loss" in project.run("dvc", "plots", "show", "--json")
+
+
+def test_dvc_draws_a_line_for_each_run_and_git_ignores_the_page(project):
+    shown = json.loads(project.run("dvc", "plots", "show", "--json"))
+    chart = shown["data"]["results-summary/curves.csv"][0]["content"]
+    assert chart["mark"]["type"] == "line" and chart["encoding"]["color"]["field"] == "run"
+    for run in "ab":
+        losses = pd.read_csv(project / f"results/{run}/history.csv")["loss"].tolist()
+        drawn = [float(row["loss"]) for row in chart["data"]["values"] if row["run"] == run]
+        assert drawn == pytest.approx(losses)
+    project.run("dvc", "plots", "show")
+    assert (project / "dvc_plots/index.html").exists()
+    assert project.run("git", "status", "--porcelain") == ""
 
 
 def test_a_second_round_mines_with_the_first_and_starts_from_it(project):

@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(project.init)
+app.command()(project.upgrade)
 app.command()(check.check)
 app.command()(inference.compare)
 app.command()(inference.search)

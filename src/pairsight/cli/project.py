@@ -51,6 +51,21 @@ def init(
     )
 
 
+def upgrade(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project.")] = Path(),
+    as_json: JsonFlag = False,
+) -> None:
+    """Refresh the rules and other files that `init` copied. Files that you edited are kept."""
+    from pairsight.project.upgrade import upgrade_project
+
+    result = upgrade_project(folder)
+    show(result if as_json else {"warnings": result["warnings"]}, as_json)
+    if not as_json:
+        lines = [f"Wrote {name}" for name in result["written"]]
+        lines += [f"Kept {name}, which you edited" for name in result["kept"]]
+        print("\n".join(lines) or "The project is up to date.")
+
+
 def record_inputs() -> None:
     """Version data/ and digest every dataset of config/config.yaml. `dvc repro` calls this."""
     from pairsight.workflow import versioning

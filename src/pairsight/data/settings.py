@@ -1,8 +1,20 @@
 """The dataset keys that every task shares."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+@dataclass(frozen=True)
+class Added:
+    """Marks a setting that came after the first release: `Annotated[int, Added(0)]`.
+
+    While it has the value that Pairsight behaved by before, it is in no key and reruns nothing.
+    """
+
+    behaved_by: object
 
 
 class Settings(BaseModel):
@@ -15,6 +27,17 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    def keyed(self, exclude: Collection[str] = ()) -> dict[str, Any]:
+        """The values that enter a job's key."""
+        values = self.model_dump(mode="json", exclude=set(exclude))
+        for name in list(values):
+            value = getattr(self, name)
+            if Added(value) in type(self).model_fields[name].metadata:
+                del values[name]
+            elif isinstance(value, Settings):
+                values[name] = value.keyed()
+        return values
 
 
 def _forward_slashes(value: object) -> object:

@@ -50,7 +50,7 @@ def _start_git(folder: Path, written: list[str]) -> list[str]:
     return []
 
 
-def _about_kept(folder: Path, name: str, ours: bytes) -> list[str]:
+def about_kept(folder: Path, name: str, ours: bytes) -> list[str]:
     path = folder / name
     theirs = path.read_bytes() if path.is_file() else b""
     if theirs == ours or name == ".dvc/.gitignore":
@@ -62,6 +62,13 @@ def _about_kept(folder: Path, name: str, ours: bytes) -> list[str]:
         remedy = "`dvc config core.analytics false` turns DVC's usage reports off."
         return [] if b"analytics = false" in theirs else [f"Kept your {path}. {remedy}"]
     return [f"Kept your {path}, which differs from Pairsight's."]
+
+
+def write_copy(path: Path, content: bytes, source: Path | None) -> None:
+    with atomic_file(path) as partial:
+        partial.write_bytes(content)
+        if source and source.stat().st_mode & 0o100:
+            partial.chmod(partial.stat().st_mode | 0o111)
 
 
 def create_project(folder: Path, config: str | None = None) -> dict[str, Any]:
@@ -76,12 +83,9 @@ def create_project(folder: Path, config: str | None = None) -> dict[str, Any]:
     for name, content in contents.items():
         if os.path.lexists(folder / name):
             kept.append(name)
-            warnings += _about_kept(folder, name, content)
+            warnings += about_kept(folder, name, content)
             continue
-        with atomic_file(folder / name) as partial:
-            partial.write_bytes(content)
-            if name in sources and sources[name].stat().st_mode & 0o100:
-                partial.chmod(partial.stat().st_mode | 0o111)
+        write_copy(folder / name, content, sources.get(name))
         written.append(name)
     warnings += _start_git(folder, written)
     return {"project": str(folder), "written": written, "kept": kept, "warnings": warnings}

@@ -24,6 +24,7 @@ class Result:
     model: dict[str, Any]
     history: pd.DataFrame
     manifest: dict[str, Any]
+    trained_here: bool = True
 
     @classmethod
     def read(
@@ -38,11 +39,8 @@ class Result:
             describe_model(trained),
             pd.read_csv(trained / "history.csv"),
             read_versioned(data / "manifest.json", stored_dataset.FORMAT_VERSION),
+            trained == scored,
         )
-
-    @property
-    def trained_here(self) -> bool:
-        return bool(self.model["provenance"]["data_digest"] == self.manifest["digest"])
 
     @property
     def warnings(self) -> list[str]:

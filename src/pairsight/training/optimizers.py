@@ -45,21 +45,28 @@ def _kernel(options: OptimizerSettings) -> tuple[Any, dict[str, float], dict[str
     return ops.ResourceApplyAdam, {"m": 0, "v": 0}, constants
 
 
+def _multiplier(settings: RunSettings, name: str) -> float:
+    multipliers = settings.learning_rate_multipliers
+    scopes = [scope for scope in multipliers if in_scope(name, scope)]
+    return multipliers[max(scopes, key=len)] if scopes else 1.0
+
+
+def trained_variables(settings: RunSettings, variables: Mapping[str, Any]) -> dict[str, Any]:
+    check_scopes("learning_rate_multipliers", settings.learning_rate_multipliers, variables)
+    trained = {n: v.value for n, v in variables.items() if v.trainable and _multiplier(settings, n)}
+    if not trained:
+        raise UserError("`freeze` and `learning_rate_multipliers` leave nothing to train.")
+    return trained
+
+
 class Optimizer:
     """Make it in the strategy's scope. `variables` are all of the network's, by name."""
 
     def __init__(
         self, settings: RunSettings, variables: Mapping[str, Any], decays: Callable[[str], bool]
     ) -> None:
-        check_scopes("learning_rate_multipliers", settings.learning_rate_multipliers, variables)
         self.settings, self.decays = settings, decays
-        self.trained = {
-            name: variable.value
-            for name, variable in variables.items()
-            if variable.trainable and self._multiplier(name) > 0
-        }
-        if not self.trained:
-            raise UserError("`freeze` and `learning_rate_multipliers` leave nothing to train.")
+        self.trained = trained_variables(settings, variables)
         self._op, starts, self._constants = _kernel(settings.optimizer)
         self._slots = {
             name: {
@@ -80,11 +87,6 @@ class Optimizer:
         for name, slots in self._slots.items():
             state |= {f"{slot}/{name}": variable for slot, variable in slots.items()}
         return state | {f"average/{name}": variable for name, variable in self.averages.items()}
-
-    def _multiplier(self, name: str) -> float:
-        multipliers = self.settings.learning_rate_multipliers
-        scopes = [scope for scope in multipliers if in_scope(name, scope)]
-        return multipliers[max(scopes, key=len)] if scopes else 1.0
 
     def apply(self, gradients: Sequence[Any], rate: Tensor, step: Tensor) -> list[Tensor]:
         """Sum the replicas' gradients and update. Call it outside `strategy.run`, in scope.
@@ -128,7 +130,7 @@ class Optimizer:
         step: Tensor,
     ) -> None:
         kind = self.settings.optimizer.name
-        rate = rate * self._multiplier(name)
+        rate = rate * _multiplier(self.settings, name)
         if factor is not None:
             gradient = gradient * factor
         if self.settings.weight_decay and self.decays(name):

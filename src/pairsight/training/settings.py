@@ -196,7 +196,7 @@ class RunSettings(JobSettings):
 
     def training_key(self) -> dict[str, Any]:
         """The settings that decide the trained weights."""
-        return self.model_dump(mode="json", exclude=set(self.outside_training_key))
+        return self.keyed(exclude=self.outside_training_key)
 
     def mining_run(self) -> str | None:
         """The run whose model mines this run's training list."""

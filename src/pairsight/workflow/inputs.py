@@ -17,7 +17,7 @@ from pairsight.errors import UserError
 from pairsight.files import atomic_folder, value_digest
 from pairsight.tasks import get_task
 from pairsight.workflow.paths import STATE
-from pairsight.workflow.sources import ingest_code
+from pairsight.workflow.revisions import code
 
 # The shipped data.dvc. Another platform's JPEG encoder may draw the demo with other bytes.
 DEMO_MD5 = "c3c1dec3f15094ad496b33f8832cf4fe.dir"
@@ -96,8 +96,8 @@ def dataset_digest(dataset: DatasetSettings) -> str:
         yield from map(source_file, lists.references())
 
     ensure_present(dataset)
-    settings = dataset.model_dump(mode="json")
-    cache = STATE / "digests" / f"{value_digest([settings, ingest_code(dataset.task)])}.json"
+    settings = dataset.keyed()
+    cache = STATE / "digests" / f"{value_digest([settings, code('ingest', dataset.task)])}.json"
     return value_digest([settings, content_digest(files, cache)])
 
 

@@ -11,6 +11,7 @@ from pairsight.plugins import load_plugins
 from pairsight.progress import start_logging
 from pairsight.training.cluster import worker_index
 from pairsight.workflow.job import Job
+from pairsight.workflow.receipts import write_receipt
 
 JOBS = {
     "ingest": "pairsight.workflow.preparation:ingest_dataset",
@@ -37,6 +38,8 @@ def main() -> None:
     try:
         load_plugins(job.content["plugins"])
         resolve_name(JOBS[job.content["kind"]])(job)
+        if not job.worker:
+            write_receipt(job)
     except UserError as error:
         log.error("%s: %s", job.name, error)
         sys.exit(1)

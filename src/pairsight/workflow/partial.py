@@ -1,10 +1,12 @@
-"""The report of the runs that finished, when others did not."""
+"""What is left when a job fails: earlier models, and a report of the runs that finished."""
 
 import logging
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from pairsight.errors import UserError
+from pairsight.workflow.kept import put_back
 from pairsight.workflow.paths import Paths
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,10 @@ def write_partial_report(job_file: str, current: Collection[str]) -> None:
     from pairsight.workflow.job import Job
 
     job = Job(Path(job_file), Path())
+    # Projects' own rules have no other call on failure.
+    for run in dict.fromkeys(entry["run"] for entry in job.content["entries"]):
+        with suppress(OSError):
+            put_back(job.paths, run)
     finished, missing = [], []
     for entry in job.content["entries"]:
         run, other = entry["run"], entry["other_dataset"]

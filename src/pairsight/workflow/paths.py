@@ -5,6 +5,8 @@ from pathlib import Path
 
 STATE = Path(".pairsight")
 """Caches and job files. Deleting it loses nothing."""
+INPUTS = STATE / "inputs.json"
+KEPT = Path("kept-models")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Paths:
     def checkpoints(self, run: str, key: str) -> Path:
         """Outside the declared outputs, which Snakemake deletes when a job starts or fails."""
         return Path("checkpoints") / self.results.name / run / key
+
+    @property
+    def kept(self) -> Path:
+        return KEPT / self.results.name
 
     @property
     def logs(self) -> Path:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from snakemake.iocontainers import Wildcards
+
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import weight_files
 from pairsight.config.loading import Config, parse_config, read_yaml
@@ -13,9 +15,11 @@ from pairsight.errors import UserError
 from pairsight.files import file_digest, to_json, value_digest, write_text
 from pairsight.plugins import load_plugins
 from pairsight.progress import start_logging
-from pairsight.workflow import sources
+from pairsight.workflow import housekeeping, keys
 from pairsight.workflow.inputs import dataset_digest, files_digest
+from pairsight.workflow.job import Job
 from pairsight.workflow.paths import STATE, Paths
+from pairsight.workflow.revisions import code
 
 
 class Plan:
@@ -35,9 +39,7 @@ class Plan:
             self.training_key(name)
 
     def dataset_key(self, name: str) -> str:
-        return value_digest(
-            [self.digests[name], sources.ingest_code(self.config.datasets[name].task)]
-        )
+        return keys.dataset_key(self.digests[name], self.config.datasets[name].task)
 
     def weights_key(self, run: str) -> str | None:
         settings = self.config.runs[run].settings
@@ -53,8 +55,7 @@ class Plan:
             raise UserError(
                 f"runs.{run}: {settings.backbone} has no ImageNet weights. Set `weights: none`."
             )
-        origin = settings.weights.model_dump(exclude={"exclude", "ignore_missing"})
-        key = f"{settings.backbone}-{value_digest([origin, content, sources.weights_code()])}"
+        key = keys.weights_key(settings, content)
         self._weights[key] = run
         return key
 
@@ -62,15 +63,13 @@ class Plan:
         if name not in self._training_keys:
             run = self.config.runs[name]
             mining = run.settings.mining_run()
-            self._training_keys[name] = value_digest(
-                [
-                    run.settings.training_key(),
-                    self.dataset_key(run.settings.dataset),
-                    self.weights_key(name),
-                    mining and self.training_key(mining),
-                    sources.training_code(run.task.name),
-                    self._plugin_code,
-                ]
+            self._training_keys[name] = keys.training_key(
+                run.task.name,
+                run.settings,
+                self.dataset_key(run.settings.dataset),
+                self.weights_key(name),
+                mining and self.training_key(mining),
+                self._plugin_code,
             )
         return self._training_keys[name]
 
@@ -80,8 +79,8 @@ class Plan:
             [
                 [self.training_key(other) for other in (name, *run.settings.evaluation_runs())],
                 self.dataset_key(dataset or run.settings.dataset),
-                run.settings.evaluation.model_dump(exclude={"datasets"}),
-                sources.evaluation_code(run.task.name),
+                run.settings.evaluation.keyed(exclude={"datasets"}),
+                code("evaluation", run.task.name),
             ]
         )
 
@@ -94,8 +93,22 @@ class Plan:
             if dataset != run.settings.dataset
         ]
 
+    def jobs(self) -> list[Job]:
+        runs = {name: Wildcards(fromdict={"run": name}) for name in self.config.runs}
+        files = [self.ingest_job(Wildcards(fromdict={"dataset": name})) for name in self.digests]
+        files += [self.weights_job(Wildcards(fromdict={"key": key})) for key in list(self._weights)]
+        files += [self.mine_job(run) for run in runs.values() if self.settings(run).mining_run()]
+        files += map(self.train_job, runs.values())
+        for run, dataset in self.evaluations():
+            wildcards = Wildcards(fromdict={"run": run, "dataset": dataset})
+            files += [self.check_job(wildcards), self.evaluate_job(wildcards)]
+        return [Job(Path(file), Path()) for file in (*files, self.report_job())]
+
     def _job(self, kind: str, name: str, key: Any, **content: Any) -> str:
-        """Snakemake reruns a job when this path changes, not when the rest of `content` does."""
+        """Snakemake reruns a job when this path changes, not when the rest of `content` does.
+
+        That has the rule's `outputs`, a small file first, and the small files among its `inputs`.
+        """
         path = STATE / "jobs" / self.paths.results.name / f"{kind}-{name}-{value_digest(key)}.json"
         shared = {
             "kind": kind,
@@ -108,60 +121,105 @@ class Plan:
             write_text(path, text)
         return str(path)
 
-    def _run_job(self, kind: str, name: str, key: Any, **content: Any) -> str:
-        run = self.config.runs[name]
-        settings = run.settings.model_dump(mode="json")
-        return self._job(kind, name, key, task=run.task.name, settings=settings, **content)
+    def _run_job(
+        self, kind: str, name: str, key: Any, outputs: str, inputs: list[Path], **content: Any
+    ) -> str:
+        """A job that reads a dataset, and writes the named `outputs` into the run's folder."""
+        run, other = self.config.runs[name], content.get("other_dataset")
+        return self._job(
+            *(kind, name, key),
+            task=run.task.name,
+            settings=run.settings.model_dump(mode="json"),
+            weights_run=self.config.weights_run(name),
+            outputs=[self.paths.evaluation(name, other) / file for file in outputs.split()],
+            inputs=[self.paths.dataset(other or run.settings.dataset) / "manifest.json", *inputs],
+            **content,
+        )
+
+    def _models(self, *runs: str | None) -> list[Path]:
+        return [self.paths.run(run) / "trained.json" for run in runs if run]
 
     def ingest_job(self, wildcards: Any) -> str:
-        name = wildcards.dataset
-        settings = self.config.datasets[name].model_dump(mode="json")
+        name, key = wildcards.dataset, self.dataset_key(wildcards.dataset)
         return self._job(
-            "ingest", name, self.dataset_key(name), settings=settings, digest=self.digests[name]
+            *("ingest", name, key),
+            settings=self.config.datasets[name].model_dump(mode="json"),
+            digest=self.digests[name],
+            dataset_key=key,
+            outputs=[self.paths.dataset(name) / file for file in ("manifest.json", "shards")],
+            inputs=[],
         )
 
     def weights_job(self, wildcards: Any) -> str:
         """Named after the weights, since the runs that share them come and go."""
-        run = self.config.runs[self._weights[wildcards.key]]
-        settings = run.settings.model_dump(mode="json")
-        return self._job("weights", wildcards.key, None, task=run.task.name, settings=settings)
+        run, file = (
+            self.config.runs[self._weights[wildcards.key]],
+            self.paths.weights(wildcards.key),
+        )
+        return self._job(
+            *("weights", wildcards.key, None),
+            task=run.task.name,
+            settings=run.settings.model_dump(mode="json"),
+            outputs=[file.with_suffix(".json"), file],
+            inputs=self._models(self.weights_run(wildcards)),
+        )
 
     def check_job(self, wildcards: Any) -> str:
         """Training waits for this job, so no evaluation setting may enter its key."""
         dataset = wildcards.get("dataset")
         key = [self.training_key(wildcards.run), dataset and [dataset, self.dataset_key(dataset)]]
-        return self._run_job("check", wildcards.run, key, other_dataset=dataset)
+        return self._run_job("check", wildcards.run, key, "plan.json", [], other_dataset=dataset)
 
     def mine_job(self, wildcards: Any) -> str:
-        return self._run_job("mine", wildcards.run, self.training_key(wildcards.run))
+        name, inputs = wildcards.run, self._models(self.settings(wildcards).mining_run())
+        outputs = "mined.json mined.npz mined.csv"
+        return self._run_job("mine", name, self.training_key(name), outputs, inputs)
 
     def train_job(self, wildcards: Any) -> str:
-        name, key = wildcards.run, self.training_key(wildcards.run)
-        after = [self.config.weights_run(name), self.settings(wildcards).mining_run()]
-        content = {"training_key": key, "weights": self.weights_key(name)}
-        return self._run_job("train", name, key, after=list(filter(None, after)), **content)
+        name, folder = wildcards.run, self.paths.run(wildcards.run)
+        key, weights = self.training_key(name), self.weights_key(name)
+        inputs = [folder / "plan.json"]
+        inputs += [self.paths.weights(weights).with_suffix(".json")] if weights else []
+        inputs += [folder / "mined.json"] if self.settings(wildcards).mining_run() else []
+        return self._run_job(
+            *("train", name, key, "trained.json model history.csv", inputs),
+            training_key=key,
+            weights=weights,
+            plugin_code=self._plugin_code,
+            runs=list(self.config.runs),
+        )
 
     def evaluate_job(self, wildcards: Any) -> str:
-        dataset = wildcards.get("dataset")
-        key = [self.evaluation_key(wildcards.run, dataset), dataset]
-        return self._run_job("evaluate", wildcards.run, key, other_dataset=dataset)
+        name, dataset = wildcards.run, wildcards.get("dataset")
+        key = [self.evaluation_key(name, dataset), dataset]
+        inputs = self._models(name, *self.settings(wildcards).evaluation_runs())
+        inputs.append(self.paths.evaluation(name, dataset) / "plan.json")
+        outputs = "metrics.json scores.csv details"
+        return self._run_job("evaluate", name, key, outputs, inputs, other_dataset=dataset)
 
     def report_job(self, _: Any = None) -> str:
-        runs = self.config.runs
-        content = {
-            "entries": [
-                {
-                    "run": run,
-                    "group": runs[run].group,
-                    "dataset": other or runs[run].settings.dataset,
-                    "other_dataset": other,
-                }
-                for run, other in self.evaluations()
-            ],
-            "settings": self.config.report.model_dump(),
-        }
-        keys = [self.evaluation_key(*evaluation) for evaluation in self.evaluations()]
-        return self._job("report", "all", [content, keys, sources.report_code()], **content)
+        runs, paths, evaluations = self.config.runs, self.paths, self.evaluations()
+        entries = [
+            {
+                "run": run,
+                "group": runs[run].group,
+                "dataset": other or runs[run].settings.dataset,
+                "other_dataset": other,
+            }
+            for run, other in evaluations
+        ]
+        key = [
+            {"entries": entries, "settings": self.config.report.keyed()},
+            [self.evaluation_key(*evaluation) for evaluation in evaluations],
+            code("report"),
+        ]
+        return self._job(
+            *("report", "all", key),
+            entries=entries,
+            settings=self.config.report.model_dump(),
+            outputs=[paths.report, paths.summary / "metrics.json", paths.summary / "curves.csv"],
+            inputs=[paths.evaluation(*evaluation) / "metrics.json" for evaluation in evaluations],
+        )
 
     def settings(self, wildcards: Any) -> Any:
         return self.config.runs[wildcards.run].settings
@@ -183,7 +241,9 @@ def load_plan(values: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
             config = parse_config(values)
         except UserError as error:
             raise UserError(f"{', '.join(map(os.path.relpath, files))}: {error}") from None
-        return Plan(config)
+        plan = Plan(config)
+        housekeeping.prepare(plan.paths, plan.jobs())
+        return plan
     except UserError as error:
         raise SystemExit(f"Error: {error}") from None
 

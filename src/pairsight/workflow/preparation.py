@@ -1,13 +1,20 @@
 """The jobs that come before a GPU is taken."""
 
 import logging
+import os
+import tempfile
 from dataclasses import asdict
+from pathlib import Path
 
 from pairsight.config.loading import parse_dataset
+from pairsight.data.dataset import Dataset
 from pairsight.files import file_digest, write_json
 from pairsight.tasks import get_task
-from pairsight.training.schedules import budget
+from pairsight.training.runtime import start_tensorflow
+from pairsight.training.schedules import Budget, budget
+from pairsight.workflow.contents import Contents, fingerprint
 from pairsight.workflow.job import Job
+from pairsight.workflow.kept import entries
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +33,10 @@ def ingest_dataset(job: Job) -> None:
         threads=job.threads,
         problem_list=job.log.with_suffix(".bad_rows.csv"),
     )
+    content, contents = fingerprint(job.paths.dataset(job.name)), Contents(job.paths)
+    contents.add(job.content["dataset_key"], content)
+    manifest |= {"content": content, "content_keys": contents.keys(content)}
+    write_json(job.paths.dataset(job.name) / "manifest.json", manifest)
     for split, counts in manifest["splits"].items():
         log.info("%s %s: %s", job.name, split, ", ".join(f"{n:,} {k}" for k, n in counts.items()))
     for note in manifest["notes"]:
@@ -42,6 +53,32 @@ def convert_weights(job: Job) -> None:
     write_json(target.with_suffix(".json"), {"format_version": 1, "sha256": file_digest(target)})
 
 
+def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
+    """Set the run up as training would, if it names variables or has weights that may not fit."""
+    settings = job.settings
+    # Another run's model may not exist yet.
+    own_weights = settings.weights.source != "none" and not job.content["weights_run"]
+    doubtful = own_weights and (settings.weights.exclude or settings.weights.path)
+    if not (doubtful or settings.freeze or settings.learning_rate_multipliers):
+        return
+    origins = (entry.provenance.get("origin", {}) for entry in entries(job.paths, job.name))
+    if any(origin.get("settings") == settings.training_key() for origin in origins):
+        return
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    start_tensorflow()
+    from pairsight.backbones.convert import prepare_weights
+    from pairsight.training.devices import Devices
+    from pairsight.training.optimizers import trained_variables
+    from pairsight.training.setup import initial_model
+
+    with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
+        weights = Path(scratch, "weights.safetensors") if doubtful else None
+        if weights:
+            prepare_weights(settings.backbone, settings.weights, weights)
+        model, _ = initial_model(job.task, settings, data, plan, Devices(), weights)
+    trained_variables(settings, model.variables)
+
+
 def check_run(job: Job) -> None:
     """Refuse a run that does not suit its dataset, or another that it will be evaluated on."""
     other, record = job.content["other_dataset"], {"format_version": 1}
@@ -49,5 +86,7 @@ def check_run(job: Job) -> None:
     job.task.check_evaluation(job.settings, data)
     if other is None:
         sampler = job.task.sampler(job.settings, data)
-        record |= asdict(budget(job.settings, sampler.batch_size, sampler.batches_per_epoch))
+        plan = budget(job.settings, sampler.batch_size, sampler.batches_per_epoch)
+        record |= asdict(plan)
+        _check_scopes(job, data, plan)
     write_json(job.paths.evaluation(job.name, other) / "plan.json", record)

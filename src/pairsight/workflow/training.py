@@ -15,14 +15,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pairsight.files import atomic_file, file_digest, value_digest, write_csv, write_json
+from pairsight.files import atomic_file, file_digest, write_csv, write_json
 from pairsight.tasks import get_task
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
-from pairsight.training.model_folder import describe_model, load_model, save_model
+from pairsight.training.model_folder import load_model, save_model
 from pairsight.training.runtime import start_tensorflow
 from pairsight.training.schedules import budget
 from pairsight.workflow.job import Job
+from pairsight.workflow.kept import entries, keep, write_stand_in
+from pairsight.workflow.origin import Origin
 from pairsight.workflow.provenance import provenance
 
 if TYPE_CHECKING:
@@ -59,16 +61,25 @@ def mine(job: Job) -> None:
     log.info("%s: mined a list of %d rows.", job.name, len(table))
 
 
-def _checkpoint_key(job: Job) -> str:
-    """A run that this one builds on may have been trained again, under the same key."""
-    earlier = [describe_model(job.paths.run(run))["weights_sha256"] for run in job.content["after"]]
-    return str(job.content["training_key"]) + (f"-{value_digest(earlier)}" if earlier else "")
+def _restored(job: Job, origin: Origin) -> bool:
+    """Bring back the kept model, or else say why an earlier one will not do."""
+    if model := origin.kept_model():
+        model.restore(job.paths.run(job.name))
+        log.info("%s: restored from %s, with no training.", job.name, model.folder)
+    elif earlier := entries(job.paths, job.name):
+        log.info(
+            "%s trains again: %s. Its earlier model stays in %s.",
+            *(job.name, "; ".join(origin.differences(earlier[0])), earlier[0].folder),
+        )
+    return model is not None
 
 
 def train(job: Job) -> None:
-    nodes = job.settings.nodes
+    nodes, origin = job.settings.nodes, Origin(job)
+    if not job.worker and _restored(job, origin):
+        return
     if nodes == 1 or job.worker:
-        _train_here(job)
+        _train_here(job, origin)
     elif submitted():
         command = [sys.executable, os.environ["PAIRSIGHT_JOB"], str(job.file), "--worker"]
         options = [f"--log={job.log}", f"--threads={job.threads}", f"--gpus={job.settings.gpus}"]
@@ -78,10 +89,10 @@ def train(job: Job) -> None:
             "%s: `nodes: %d` needs SLURM (--profile workflow/profiles/slurm). Using this machine.",
             *(job.name, nodes),
         )
-        _train_here(job)
+        _train_here(job, origin)
 
 
-def _train_here(job: Job) -> None:
+def _train_here(job: Job, origin: Origin) -> None:
     task, settings, data, paths = job.task, job.settings, job.dataset(), job.paths
     folder, key, weights = paths.run(job.name), job.content["training_key"], job.content["weights"]
     if settings.mining_run():
@@ -108,20 +119,20 @@ def _train_here(job: Job) -> None:
             task, settings, data, plan, devices, weights and paths.weights(weights)
         )
         summaries = paths.logs / job.name / "tensorboard" / key
-        progress = Trainer(
-            model, data, sampler, plan, paths.checkpoints(job.name, _checkpoint_key(job)), summaries
-        ).train()
+        progress = Trainer(model, data, sampler, plan, origin.checkpoints(), summaries).train()
         model.calibration = task.calibrate(model, data)
         if devices.chief:
             record = provenance() | {
                 "run": job.name,
                 "training_key": key,
+                "origin": origin.record,
                 "data_digest": data.manifest["digest"],
                 "devices": devices.describe(),
                 "budget": asdict(plan),
                 "warm_start": loaded,
             }
             _write_results(model, progress, folder, record)
+            keep(paths, folder)
 
 
 def _write_results(model: Model, progress: Progress, folder: Path, record: dict[str, Any]) -> None:
@@ -133,6 +144,4 @@ def _write_results(model: Model, progress: Progress, folder: Path, record: dict[
     }
     description = save_model(model, folder / "model", record)
     write_csv(folder / "history.csv", pd.DataFrame(progress.history))
-    write_json(
-        folder / "trained.json", {k: description[k] for k in ("format_version", "weights_sha256")}
-    )
+    write_stand_in(folder, description)

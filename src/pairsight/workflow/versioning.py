@@ -11,15 +11,12 @@ from pairsight.config import read_config
 from pairsight.config.loading import Config
 from pairsight.errors import UserError
 from pairsight.files import write_json
-from pairsight.workflow import sources
-from pairsight.workflow.paths import STATE
+from pairsight.workflow.history import fetch_models, git
+from pairsight.workflow.paths import INPUTS
 from pairsight.workflow.plan import Plan
+from pairsight.workflow.revisions import CORRECTIONS
 
 DATA = Path("data")
-
-
-def _git_tracks_data() -> bool:
-    return bool(subprocess.run(["git", "ls-files", "data"], capture_output=True).stdout)
 
 
 def _should_add_data(config: Config) -> bool:
@@ -30,7 +27,7 @@ def _should_add_data(config: Config) -> bool:
         return True
     paths = [p for d in config.datasets.values() for p in (*d.sources().values(), d.root) if p]
     used = any(Path(os.path.abspath(path)).is_relative_to(DATA.absolute()) for path in paths)
-    return used and not _git_tracks_data() and not any(DATA.rglob("*.dvc"))
+    return used and not git("ls-files", "data") and not any(DATA.rglob("*.dvc"))
 
 
 def _add_data() -> None:
@@ -57,9 +54,10 @@ def record_inputs(config_file: Path = Path("config/config.yaml")) -> None:
     plan = Plan(config)
     if _should_add_data(config):
         _add_data()
+    fetch_models(plan, config_file)
     record = {
         "datasets": plan.digests,
         "training": {name: plan.training_key(name) for name in config.runs},
-        "code": sources.source_digest("*"),
+        "code": len(CORRECTIONS),
     }
-    write_json(STATE / "inputs.json", record)
+    write_json(INPUTS, record)

@@ -1,4 +1,4 @@
-"""The test figures of a class head. Like a task's `evaluation/`, outside the training key."""
+"""The test figures of a class head."""
 
 from collections.abc import Sequence
 

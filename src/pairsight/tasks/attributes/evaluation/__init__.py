@@ -1,1 +1,1 @@
-"""Test figures. Editing them retrains nothing."""
+"""Test figures."""

@@ -1,1 +1,1 @@
-"""Scores, metrics and figures. Only `verification`, which fits the threshold, shapes a model."""
+"""Scores, metrics and figures."""

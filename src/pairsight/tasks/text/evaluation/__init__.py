@@ -1,1 +1,1 @@
-"""Decoding, scoring and drawing detections. Editing this package retrains nothing."""
+"""Decoding, scoring and drawing detections."""

@@ -1,0 +1,114 @@
+"""What a training job really starts from, and the earlier work that answers to it.
+
+A config's training key changes with the way in which the lists are read. The origin holds what
+came of that instead: the images and splits, and the weights of the runs that this one builds on.
+"""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from pairsight.files import value_digest
+from pairsight.workflow import keys
+from pairsight.workflow.contents import Contents
+from pairsight.workflow.job import Job
+from pairsight.workflow.kept import Trained, entries
+from pairsight.workflow.revisions import corrections, revision
+
+CHANGES = {
+    "data": "the images or splits changed",
+    "weights": "the starting weights changed",
+    "miner": "the model that mines its list changed",
+    "plugins": "a plugin changed",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Origin:
+    def __init__(self, job: Job) -> None:
+        self.job, self.contents = job, Contents(job.paths)
+        runs = {"weights": job.content["weights_run"], "miner": job.settings.mining_run()}
+        self.earlier = {role: Trained(job.paths.run(run)) for role, run in runs.items() if run}
+        digests = {role: run.description["weights_sha256"] for role, run in self.earlier.items()}
+        data = job.dataset()
+        self.record: dict[str, Any] = {
+            "task": job.task.name,
+            "settings": job.settings.training_key(),
+            "data": self.contents.of_dataset(data.folder, data.manifest),
+            "weights": digests.get("weights", job.content["weights"]),
+            "miner": digests.get("miner"),
+            "revision": revision("training", job.task.name),
+            "plugins": job.content["plugin_code"],
+        }
+
+    @cached_property
+    def aliases(self) -> list[str]:
+        """The training keys that mean this origin, for work that records none."""
+        if any("origin" in run.provenance for run in self.earlier.values()):
+            return []
+        job = self.job
+        before = {role: run.provenance["training_key"] for role, run in self.earlier.items()}
+        weights, miner = job.content["weights"], before.get("miner")
+        if "weights" in before:
+            weights = keys.weights_key(job.settings, before["weights"])
+        return [
+            keys.training_key(
+                job.task.name, job.settings, key, weights, miner, self.record["plugins"]
+            )
+            for key in self.contents.keys(self.record["data"])
+        ]
+
+    def checkpoints(self) -> Path:
+        digests = [run.description["weights_sha256"] for run in self.earlier.values()]
+        suffix = f"-{value_digest(digests)}" if digests else ""
+        names = [value_digest(self.record), *(alias + suffix for alias in self.aliases)]
+        folders = [self.job.paths.checkpoints(self.job.name, name) for name in names]
+        return next((folder for folder in folders if folder.is_dir()), folders[0])
+
+    def _made(self, model: Trained) -> bool:
+        if "origin" in model.provenance:
+            return value_digest(model.provenance["origin"]) == value_digest(self.record)
+        return model.provenance["training_key"] in self.aliases
+
+    def kept_model(self) -> Trained | None:
+        """This run's, or that of a run which the config no longer has: it may be renamed."""
+        job = self.job
+        gone = sorted({p.name for p in job.paths.kept.glob("[!._]*")} - {*job.content["runs"]})
+        for model in (entry for run in (job.name, *gone) for entry in entries(job.paths, run)):
+            if self._made(model):
+                if model.intact():
+                    return model
+                log.warning("%s: the kept model %s is damaged.", job.name, model.folder)
+        return None
+
+    def differences(self, model: Trained) -> list[str]:
+        """Why `model`, an earlier one of this run, will not do."""
+        now, then = self.record, model.provenance.get("origin") or self._guess(model)
+        found = corrections("training", now["task"])[then["revision"] - 1 :]
+        reasons = [f"Pairsight corrected its training: {c.reason}" for c in found]
+        settings = [dict(origin.get("settings", now["settings"])) for origin in (now, then)]
+        names = sorted({*settings[0], *settings[1]})
+        reasons += [f"`{n}` changed" for n in names if settings[0].get(n) != settings[1].get(n)]
+        changed = [part for part in CHANGES if then.get(part, now[part]) != now[part]]
+        reasons += [CHANGES[part] for part in changed]
+        # A record does not say under which revision its data and weights were prepared.
+        prepared = corrections("ingest", now["task"]) if "data" in changed else []
+        if "weights" in changed or not reasons:
+            prepared += corrections("weights", self.job.settings.backbone)
+        reasons += [f"an upgrade may be the cause: {c.reason}" for c in prepared]
+        return reasons or ["its data, starting weights or plugins changed, or it is damaged"]
+
+    def _guess(self, model: Trained) -> dict[str, Any]:
+        """What is known of a model that records no origin. Only revision 1 wrote such."""
+        task, known = self.job.task, {}
+        key = keys.dataset_key(model.provenance["data_digest"], task.name, 1)
+        try:
+            settings = task.run_type.model_validate(model.description["settings"])
+            known = {"settings": settings.training_key(), "data": self.contents.of_key(key)}
+        except pydantic.ValidationError:
+            known = {"settings": {}}
+        return {"revision": 1} | {part: value for part, value in known.items() if value is not None}

@@ -1,0 +1,137 @@
+"""No change, mistake or failure costs a trained model. Each project starts with no checkpoint."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.built import CONFIG, changed, retraining
+from support.project import jobs
+
+A = "results/a/model"
+
+
+def correct(project, stage):
+    """As if Pairsight had been upgraded. A plugin that the environment names is in no key."""
+    (project / "upgraded.py").write_text(
+        "from pairsight.workflow.revisions import CORRECTIONS, Correction\n"
+        f"CORRECTIONS.append(Correction({stage!r}, 'the sums were wrong'))\n"
+    )
+    project.environment["PAIRSIGHT_PLUGINS"] = "upgraded"
+
+
+def test_a_mistyped_scope_is_found_before_the_model_is_touched(project):
+    first = project.model("a")
+    project.configure(changed("a", freeze=["backbon"]))
+    output = project.snakemake(succeeds=False)
+    assert "no variable is in scope 'backbon'. Did you mean 'backbone'?" in output
+    assert jobs(output) == {"check a"} and project.model("a") == first
+
+
+def test_a_job_that_fails_later_costs_nothing(project):
+    first = project.model("a")
+    project.configure(changed("a", learning_rate=1e38))
+    output = project.snakemake(succeeds=False)
+    assert "stopped being finite" in output and "is its earlier model" in output
+    assert project.model("a") == first
+    assert "train a" in project.pending()
+
+
+def test_without_snakemakes_records_a_new_seed_trains_and_the_old_one_comes_back(project):
+    first = project.model("a")
+    shutil.rmtree(project / ".snakemake")
+    project.configure(changed("a", seed=1))
+    output = project.snakemake(A)
+    assert "a trains again: `seed` changed. Its earlier model stays in kept-models/" in output
+    assert json.loads(project.model("a")["model.json"])["settings"]["seed"] == 1
+    assert project.model("a")["weights.safetensors"] != first["weights.safetensors"]
+    assert project.pending() == {"evaluate a", "report"}
+
+    project.forget_checkpoints()
+    project.configure(CONFIG)
+    project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    output = project.snakemake(A)
+    assert "a: restored from" in output and "tensorflow" not in output
+    assert project.model("a") == first and not project.took_a_step()
+    assert project.run("git", "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("config", "redone"),
+    [
+        (CONFIG, set()),
+        (changed("b", evaluation={"examples": 1}), {"evaluate b", "report"}),
+        (CONFIG | {"report": {"title": "Other"}}, {"report"}),
+        (
+            CONFIG | {"datasets": CONFIG["datasets"] | {"inside": {"train": "../elsewhere"}}},
+            retraining("a") | {"ingest inside"},
+        ),
+    ],
+)
+def test_every_result_proves_its_own_key(project, config, redone):
+    shutil.rmtree(project / ".snakemake")
+    for number, file in enumerate(sorted((project / "results").rglob("*"), reverse=True)):
+        os.utime(file, (number, number))
+    project.configure(config)
+    assert project.pending() == redone
+
+
+def test_shards_that_rebuild_identically_cost_no_step(project):
+    first = project.model("a")
+    shutil.rmtree(project / "results/_datasets")
+    assert "ingest inside" in jobs(project.snakemake(A, "results/_datasets/inside/shards"))
+    assert project.model("a") == first and not project.took_a_step()
+
+
+def test_reading_the_same_images_in_another_way_and_renaming_the_run_cost_no_step(project):
+    first = project.model("a")
+    (project / "data/people").rename(project / "data/moved")
+    datasets = {"own": {"train": "data/moved", "encoding": "cp1252"}}
+    run = CONFIG["runs"]["a"] | {"dataset": "own"}
+    project.configure({"datasets": datasets, "runs": {"renamed": run}})
+    correct(project, "ingest")
+    project.snakemake()
+    assert project.model("renamed") == first and not project.took_a_step()
+    assert list(json.loads((project / "results-summary/metrics.json").read_text())) == ["renamed"]
+
+
+def test_a_correction_trains_again_and_says_why(project):
+    correct(project, "training")
+    output = project.snakemake(A)
+    assert "a trains again: Pairsight corrected its training: the sums were wrong" in output
+    assert project.took_a_step() and len(list(project.folder.glob("kept-models/results/a/*"))) == 2
+
+
+def test_a_damaged_copy_is_never_restored_and_the_results_mend_it(project):
+    first = project.model("a")
+    (weights,) = project.folder.glob("kept-models/results/a/*/model/weights.safetensors")
+    weights.write_bytes(first["weights.safetensors"][:-4] + b"oops")
+    project.snakemake(A, "--force")
+    assert project.model("a") == first and not project.took_a_step()
+
+
+def test_the_next_run_removes_what_a_killed_job_left(project):
+    script = (
+        "import os, pathlib, sys; from pairsight.files import atomic_folder\n"
+        "with atomic_folder(pathlib.Path(sys.argv[1])) as partial:\n"
+        "    (partial / 'half').touch(); print(flush=True); sys.stdin.read()"
+    )
+
+    def writer(folder):
+        command = [sys.executable, "-c", script, project / folder]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process.stdout.readline()
+        return process
+
+    for folder in ("results/_datasets/inside/shards", A, "kept-models/results/a/x"):
+        with writer(folder) as process:
+            process.kill()
+    (project / "checkpoints/results/a/key").mkdir(parents=True)
+    (project / "checkpoints/results/a/key/.partial-0a1b2c3d-step-1.safetensors").touch()
+    assert len(list(project.folder.rglob(".partial-*"))) == 4
+    with writer("results/alive"):
+        assert "Nothing to be done" in project.snakemake()
+        (left,) = project.folder.rglob(".partial-*")
+        assert left.name.endswith("alive")
