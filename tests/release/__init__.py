@@ -1,0 +1,1 @@
+"""What a release wrote and promised, and the golden results. See README.md."""
