@@ -37,6 +37,11 @@ def test_we_parse_tensorflows_examples(features):
     assert tfrecord.decode_example(example(features).SerializeToString()) == features
 
 
+def test_features_are_written_in_the_order_given():
+    payload = tfrecord.encode_example({"b": b"x", "a": 1})
+    assert payload.hex() == "0a180a0a0a016212050a030a01780a0a0a016112051a030a0101"
+
+
 def test_framing_is_tensorflows_byte_for_byte(tmp_path):
     payloads = [b"", b"one", bytes(range(256)) * 300]
     with tf.io.TFRecordWriter(str(tmp_path / "records")) as writer:

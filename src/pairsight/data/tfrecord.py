@@ -2,14 +2,44 @@
 
 import struct
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from contextlib import suppress
 from typing import BinaryIO
 
 import google_crc32c
+from google.protobuf import message_factory, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
 
 HEADER_BYTES = 12
 FOOTER_BYTES = 4
-BYTES_LIST, FLOAT_LIST, INT64_LIST = 1, 2, 3
+
+# TensorFlow's example.proto. Its map of features is declared as what it is on the wire, a list of
+# entries. They are then written in the order given, on which a shard's digest depends.
+_SCHEMA = """
+name: "example.proto" syntax: "proto3"
+message_type { name: "Raw" field { name: "all" number: 1 label: LABEL_REPEATED type: TYPE_BYTES } }
+message_type { name: "Real" field { name: "all" number: 1 label: LABEL_REPEATED type: TYPE_FLOAT } }
+message_type { name: "Int" field { name: "all" number: 1 label: LABEL_REPEATED type: TYPE_INT64 } }
+message_type {
+  name: "Feature"
+  oneof_decl { name: "kind" }
+  field { name: "bytes" number: 1 type_name: "Raw" oneof_index: 0 }
+  field { name: "floats" number: 2 type_name: "Real" oneof_index: 0 }
+  field { name: "ints" number: 3 type_name: "Int" oneof_index: 0 }
+}
+message_type {
+  name: "Entry"
+  field { name: "key" number: 1 type: TYPE_STRING }
+  field { name: "feature" number: 2 type_name: "Feature" }
+}
+message_type {
+  name: "Features"
+  field { name: "entries" number: 1 label: LABEL_REPEATED type_name: "Entry" }
+}
+message_type { name: "Example" field { name: "features" number: 1 type_name: "Features" } }
+"""
+_FILE = text_format.Parse(_SCHEMA, FileDescriptorProto())
+_Example = message_factory.GetMessages([_FILE])["Example"]
 
 
 def checksum(content: bytes) -> bytes:
@@ -35,82 +65,22 @@ def records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
         yield offset, payload
 
 
-@lru_cache(maxsize=256)
-def _varint(number: int) -> bytes:
-    number &= (1 << 64) - 1
-    out = bytearray()
-    while number > 127:
-        out.append(number & 127 | 128)
-        number >>= 7
-    out.append(number)
-    return bytes(out)
-
-
-def _field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2]) + _varint(len(content)) + content
-
-
 def encode_example(features: Mapping[str, bytes | int]) -> bytes:
     """A serialised Example whose features each hold one value."""
-    entries = []
+    example = _Example()
     for name, value in features.items():
-        if isinstance(value, bytes):
-            feature = _field(BYTES_LIST, _field(1, value))
-        else:
-            feature = _field(INT64_LIST, _field(1, _varint(value)))
-        entries.append(_field(1, _field(1, name.encode()) + _field(2, feature)))
-    return _field(1, b"".join(entries))
-
-
-def _read_varint(content: bytes, position: int) -> tuple[int, int]:
-    number = shift = 0
-    while True:
-        byte = content[position]
-        number |= (byte & 127) << shift
-        position, shift = position + 1, shift + 7
-        if byte < 128:
-            return number, position
-
-
-def _fields(content: bytes) -> Iterator[tuple[int, bytes]]:
-    """(field number, raw value) for each field of a protocol buffer message."""
-    position = 0
-    while position < len(content):
-        tag, start = _read_varint(content, position)
-        if tag & 7 == 0:
-            position = _read_varint(content, start)[1]
-        elif tag & 7 == 2:
-            length, start = _read_varint(content, start)
-            position = start + length
-        elif tag & 7 == 5:
-            position = start + 4
-        else:
-            raise ValueError("the record is not a tf.train.Example")
-        yield tag >> 3, content[start:position]
-
-
-def _values(kind: int, chunks: list[bytes]) -> list:
-    if kind == BYTES_LIST:
-        return chunks
-    packed = b"".join(chunks)
-    if kind == FLOAT_LIST:
-        return list(struct.unpack(f"<{len(packed) // 4}f", packed))
-    numbers, position = [], 0
-    while position < len(packed):
-        number, position = _read_varint(packed, position)
-        numbers.append(number - (1 << 64) if number >> 63 else number)
-    return numbers
+        feature = example.features.entries.add(key=name).feature
+        (feature.bytes if isinstance(value, bytes) else feature.ints).all.append(value)
+    return bytes(example.SerializeToString(deterministic=True))
 
 
 def decode_example(payload: bytes) -> dict[str, list]:
     """Feature name to its list of bytes, floats or integers. Raises ValueError on other data."""
-    features: dict[str, list] = {}
-    try:
-        for _, entries in _fields(payload):
-            for _, entry in _fields(entries):
-                parts = dict(_fields(entry))
-                kind, values = next(_fields(parts.get(2, b"")), (BYTES_LIST, b""))
-                features[parts[1].decode()] = _values(kind, [raw for _, raw in _fields(values)])
-    except (IndexError, KeyError, struct.error):
-        raise ValueError("the record is not a tf.train.Example") from None
-    return features
+    features = {}
+    with suppress(DecodeError):
+        for entry in _Example.FromString(payload).features.entries:
+            feature = entry.feature
+            features[entry.key] = getattr(feature, feature.WhichOneof("kind") or "bytes").all[:]
+        if "" not in features:
+            return features
+    raise ValueError("the record is not a tf.train.Example")
