@@ -1,6 +1,6 @@
 """Mistakes that a user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -9,7 +9,7 @@ class UserError(Exception):
     """Names the cause and the remedy. Commands print it without a traceback."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Problem:
     """One bad row of a list. `row` is the line in the file, from 1, or 0 in a folder."""
 
@@ -20,6 +20,13 @@ class Problem:
     def __str__(self) -> str:
         place = f"{self.file}, row {self.row}" if self.row else self.file
         return f"{place}: {self.cause}"
+
+
+def listing(problems: Sequence[Problem], limit: int, rest: str = "") -> str:
+    """A line for each of the first problems. `rest` says where the others are."""
+    lines = [f"  {problem}" for problem in problems[:limit]]
+    more = len(problems) - limit
+    return "\n".join(lines + [f"  ... and {more:,} more{rest}"] * (more > 0))
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

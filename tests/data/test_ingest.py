@@ -79,6 +79,12 @@ def test_all_bad_rows_are_listed_or_skipped(tmp_path, rows):
     assert "gone.png" in (data.folder / "shards/skipped_rows.csv").read_text()
 
 
+def test_a_missing_image_names_the_code_page_that_was_chosen(tmp_path):
+    (tmp_path / "list.csv").write_bytes("photos/Zoë.jpg,Zoë\n".encode("cp1252") * 3)
+    with pytest.raises(UserError, match=r"Zoë\.jpg: no such file .*cp1252.*`encoding`"):
+        engine.ingested(tmp_path / "out", train=tmp_path / "list.csv")
+
+
 def test_the_audit_finds_a_copy_that_leaks_into_the_test_split(tmp_path):
     people, header = reid.write_people(tmp_path), "path,identity,camera"
     Image.open(tmp_path / people[0][0]).save(tmp_path / "copy.bmp")

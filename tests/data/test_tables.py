@@ -5,6 +5,7 @@ import tempfile
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
@@ -12,16 +13,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairsight.data.folders import read_label_folders
-from pairsight.data.grid import MAX_ROW_CHARACTERS
-from pairsight.data.lists import Lists
+from pairsight.data.lists import (
+    IMAGE,
+    Lists,
+    Role,
+    below_header,
+    open_table,
+    read_table,
+    role_frame,
+)
+from pairsight.data.lists.delimited import MAX_ROW_CHARACTERS
+from pairsight.data.lists.folders import read_label_folders
+from pairsight.data.lists.yesno import yes_no
 from pairsight.data.settings import DatasetSettings
-from pairsight.data.tables import IMAGE_NAMES, Role, read_table
-from pairsight.data.yesno import yes_no
 from pairsight.errors import UserError
 from pairsight.files import csv_text
 
-IMAGE = Role("image", IMAGE_NAMES, "image")
 ROLES = (
     IMAGE,
     Role("who", ("person", "pid"), vague_names=("id",)),
@@ -30,6 +37,7 @@ ROLES = (
 ROWS = [["a/x 1.jpg", "007", "1"], ["b/y.PNG", "NA", "2"], ["b/z.jpg", "Zoë", "1"]]
 BARE = "a/x 1.jpg,007,1\nb/y.PNG,NA,2\nb/z.jpg,Zoë,1\n"
 CLEAN = "path,person,camera\n" + BARE
+JOINED = "a.jpg,é\n".encode() + "b.jpg,é\n".encode("cp1252")
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +48,9 @@ def in_empty_folder(tmp_path, monkeypatch):
 def read(content, roles=ROLES, path="list.csv", **settings):
     Path(path).parent.mkdir(exist_ok=True)
     Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, roles, DatasetSettings(train=str(path), **settings))
+    lists = Lists()
+    frame = read_table(str(path), roles, DatasetSettings(train=str(path), **settings), lists)
+    return SimpleNamespace(frame=frame, problems=lists.problems, warnings=lists.warnings)
 
 
 def cells(table):
@@ -104,11 +114,15 @@ def test_each_form_gives_the_clean_result(form):
 def test_rows_are_lines_of_the_file_and_extras_stay_aligned():
     table = read('Title\n\npath,who,note\na.jpg,x,"two\nlines"\n\nb.jpg,,lost\nc.jpg,y,kept\n')
     assert table.frame["row"].tolist() == [4, 8]
-    assert table.extras.to_dict("list") == {"note": ["two\nlines", "kept"]}
+    dataset = DatasetSettings(train="list.csv")
+    whole = below_header(open_table("list.csv", dataset, Lists()), ROLES, dataset)
+    rows = role_frame(whole, ROLES, dataset, Lists())["row"]
+    assert whole.extras().loc[rows].to_dict("list") == {"note": ["two\nlines", "kept"]}
     assert [str(problem) for problem in table.problems] == [
         "list.csv, row 7: who is empty: fill it in, or remove the row"
     ]
-    assert table.columns == {"image": "path", "who": "who"}
+    titles = {role: whole.title(column) for role, column in whole.roles.items()}
+    assert titles == {"image": "path", "who": "who"}
     assert table.frame["camera"].tolist() == ["", ""]
 
 
@@ -116,6 +130,32 @@ def test_every_bad_row_is_reported_the_first_too():
     table = read(",5\na.jpg,1\nb.jpg,Lee, Ann\nc.jpg,#N/A\nd.jpg,2\ne.jpg,a\0\n")
     assert [problem.row for problem in table.problems] == [1, 3, 4, 6]
     assert table.frame["image"].tolist() == ["a.jpg", "d.jpg"]
+
+
+def test_one_very_wide_row_is_refused_before_it_takes_memory():
+    with pytest.raises(UserError, match="row 2: 20,001 cells"):
+        read("a.jpg,x\n" + "," * 20_000 + "\n" + "b.jpg,y\n" * 6000)
+
+
+@given(
+    st.lists(st.sampled_from(["good", "bad", "blank", "remark", "two lines"]), max_size=20),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_every_row_of_data_is_kept_or_named_by_its_line(kinds, ending):
+    texts = {
+        "good": "a.jpg,x,",
+        "bad": "b.jpg,,",
+        "blank": "",
+        "remark": "# see above",
+        "two lines": 'c.jpg,y,"one\ntwo"',
+    }
+    text, lines = "A title\n\npath,who,note\n", {kind: [] for kind in texts}
+    for kind in ["good", *kinds]:
+        lines[kind].append(text.count("\n") + 1)
+        text += texts[kind] + "\n"
+    table = read(text.replace("\n", ending))
+    assert table.frame["row"].tolist() == sorted(lines["good"] + lines["two lines"])
+    assert [problem.row for problem in table.problems] == lines["bad"]
 
 
 def test_an_empty_optional_column_keeps_its_place():
@@ -166,7 +206,7 @@ def test_header_setting_overrides_detection():
         ("a.jpg,x\nb.jpg," + "y" * 200_000, {}, "row 2: a cell is longer"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1" + bytes(range(256)), {}, "not a text file"),
         (b"PK\x03\x04 cut short", {}, "xlsx"),
-        ("a.jpg,é\n".encode() + "b.jpg,é\n".encode("cp1252"), {}, "row 2.*`encoding`"),
+        (JOINED, {"encoding": "utf-8"}, "row 2.*`encoding`"),
         (CLEAN, {"encoding": "ascii"}, "row 4.*`encoding`"),
         (CLEAN, {"encoding": "utf-9"}, "encoding: utf-9"),
         (CLEAN, {"separator": "::"}, "one character"),
@@ -186,14 +226,31 @@ def test_refusals(content, settings, message):
     ("name", "encoding"),
     [("Łódź", "cp1250"), ("Юля", "cp1251"), ("山田", "cp932"), ("Zoë", "mac_roman")],
 )
-def test_the_files_on_disk_settle_the_code_page(name, encoding):
-    touch(f"{name}.jpg")
-    table = read(f"{name}.jpg,{name}\n".encode(encoding))
+def test_the_encoding_setting_settles_any_code_page(name, encoding):
+    content = f"{name}.jpg,{name}\n".encode(encoding)
+    table = read(content, encoding=encoding)
     assert (cells(table), table.warnings) == ([[f"{name}.jpg", name, ""]], [])
+    assert "`encoding`" in read(content).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Zoë José Müller François", "cp1252"),
+        ("Юля Иван Ольга Сергей", "cp1251"),
+        ("山田 佐藤 さくら タロウ", "cp932"),
+        ("김민수 이서연 박지훈 최유진", "cp949"),
+    ],
+)
+def test_a_chosen_code_page_is_named(names, encoding):
+    table = read("".join(f"{name}.jpg,{name}\n" for name in names.split()).encode(encoding))
+    assert cells(table) == [[f"{name}.jpg", name, ""] for name in names.split()]
+    assert f"read as {encoding}" in table.warnings[0]
 
 
 def test_a_guessed_code_page_is_a_warning():
     assert "`encoding`" in read(FORMS["cp1252"]).warnings[0]
+    assert "`encoding`" in read(JOINED).warnings[0]
     assert not read(FORMS["cp1252"], encoding="cp1252").warnings
 
 

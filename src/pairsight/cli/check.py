@@ -18,23 +18,22 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Read a list and its images as the workflow would, and summarise it."""
-    from pairsight.data.audit import audit_images
-    from pairsight.data.ingest import checked_scan
+    from pairsight.data.dataset import Arranged
+    from pairsight.data.ingest import prepare, with_skipped
+    from pairsight.data.lists import Lists
     from pairsight.tasks import get_task
 
     dataset = dataset_of(task, source, root, settings)
     reader = get_task(dataset.task)
-    lists = reader.read(dataset)
-    scanned = checked_scan(lists, dataset)
+
+    def arrange(scanned: Lists) -> Arranged:
+        try:
+            return reader.arrange(scanned, dataset)
+        except UserError as error:
+            refusal = f"As the only list of a dataset, this would be refused: {error}"
+            return Arranged({}, {}, {}, warnings=[refusal])
+
+    scanned, arranged = prepare(reader.read(dataset), dataset, arrange)
     summary = reader.describe(scanned)
-    warnings = [*lists.warnings, *summary.pop("warnings", [])]
-    warnings += [f"Skipped {problem}" for problem in scanned.problems]
-    try:
-        arranged = reader.arrange(scanned, dataset)
-        warnings += arranged.warnings + audit_images(
-            arranged.images, scanned.contents, scanned.names
-        )
-    except UserError as error:
-        warnings += [f"As the only list of a dataset, this would be refused: {error}"]
-        warnings += audit_images({}, scanned.contents, scanned.names)
-    show(summary | {"warnings": list(dict.fromkeys(warnings))}, as_json)
+    warnings = arranged.warnings + summary.pop("warnings", [])
+    show(summary | {"warnings": with_skipped(warnings, scanned)}, as_json)

@@ -24,7 +24,7 @@ def write_records(
 ) -> None:
     """Write a pair list as the original scripts' TFRecords, with both images in each record."""
     from pairsight.data import images
-    from pairsight.data.ingest import checked_scan
+    from pairsight.data.ingest import checked_scan, with_skipped
     from pairsight.data.legacy import write_pair_records
     from pairsight.progress import progress
     from pairsight.tasks import get_task
@@ -48,6 +48,5 @@ def write_records(
             return images.read_source(scanned.names[a]), images.read_source(scanned.names[b]), label
 
         shards = write_pair_records((pair(*row) for row in rows), output, prefix, records_per_shard)
-    warnings = lists.warnings + [f"Skipped {problem}" for problem in scanned.problems]
     result = {"records": len(rows), "shards": len(shards), "output": str(output)}
-    show(result | {"warnings": warnings}, as_json)
+    show(result | {"warnings": with_skipped(lists.warnings, scanned)}, as_json)

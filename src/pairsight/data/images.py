@@ -4,21 +4,11 @@ import io
 import os
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    GifImagePlugin,
-    Image,
-    ImageFile,
-    JpegImagePlugin,
-    PngImagePlugin,
-    PpmImagePlugin,
-    TiffImagePlugin,
-    WebPImagePlugin,
-)
+from PIL import Image, ImageOps, TiffImagePlugin, WebPImagePlugin  # noqa: F401 (they register)
 
 from pairsight.errors import UserError
 
@@ -34,33 +24,12 @@ _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 # Camera raw files start like a TIFF, and usually lie beside a JPEG of the same picture.
 _NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat", ".cr2", ".nef", ".arw", ".dng")
 
-_SIGNATURE = re.compile(
-    rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<bmp>BM.{12}.\0\0\0)|(?P<gif>GIF8[79]a)"
-    rb"|(?P<pbm>P[14]\s)|(?P<pgm>P[25]\s)|(?P<ppm>P[36]\s)"
-    rb"|(?P<tiff>II[*+]\0|MM\0[*+])|(?P<webp>RIFF.{4}WEBP)",
-    re.DOTALL,
-)
-# Naming the plugin skips Pillow's lazy registry, and keeps its other parsers out of reach.
-_PLUGINS: dict[str, type[ImageFile.ImageFile]] = {
-    "jpeg": JpegImagePlugin.JpegImageFile,
-    "png": PngImagePlugin.PngImageFile,
-    "bmp": BmpImagePlugin.BmpImageFile,
-    "gif": GifImagePlugin.GifImageFile,
-    "tiff": TiffImagePlugin.TiffImageFile,
-    "webp": WebPImagePlugin.WebPImageFile,
-    **dict.fromkeys(("pbm", "pgm", "ppm"), PpmImagePlugin.PpmImageFile),
-}
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+# Pillow's other parsers stay out of reach.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_NETPBM = {b"P1": "pbm", b"P4": "pbm", b"P2": "pgm", b"P5": "pgm"}
 _EMBEDDED = re.compile(r"#(\d+):(\d+)\Z")
 
+Image.preinit()
 # MAX_PIXELS is the limit here; Pillow would warn about smaller TIFFs and GIFs.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -100,11 +69,12 @@ def read_source(reference: str) -> bytes:
     return content
 
 
-def image_format(content: bytes) -> str:
-    """`jpeg`, `png`, `bmp`, `pbm`, `pgm`, `ppm`, `tiff`, `webp` or `gif`, from the first bytes."""
-    match = _SIGNATURE.match(content)
-    if match and match.lastgroup:
-        return match.lastgroup
+def _identify(content: bytes) -> str:
+    """Pillow's name for the format, from the first bytes."""
+    for name in _FORMATS:
+        accepts = Image.OPEN[name][1]
+        if accepts and accepts(content[:16]):
+            return name
     if not content:
         raise ImageError("the file is empty")
     if content.startswith(b"version https://git-lfs"):
@@ -112,12 +82,17 @@ def image_format(content: bytes) -> str:
     raise ImageError(f"not a {FORMAT_NAMES} image")
 
 
+def image_format(content: bytes) -> str:
+    """`jpeg`, `png`, `bmp`, `pbm`, `pgm`, `ppm`, `tiff`, `webp` or `gif`."""
+    return _NETPBM.get(content[:2]) or _identify(content).lower()
+
+
 def decode(content: bytes) -> np.ndarray:
     """Upright RGB pixels, (height, width, 3) uint8, of the first frame."""
-    name = image_format(content)
+    name = _identify(content)
     too_large = f"more than the limit of {MAX_PIXELS:,} pixels"
     try:
-        image = _PLUGINS[name](io.BytesIO(content))
+        image = Image.OPEN[name][0](io.BytesIO(content), "")
         if image.width * image.height > MAX_PIXELS:
             raise ImageError(f"{image.width} x {image.height} is {too_large}")
         return upright_rgb(image)
@@ -126,24 +101,17 @@ def decode(content: bytes) -> np.ndarray:
     except Image.DecompressionBombError:
         raise ImageError(too_large) from None
     except Exception as error:  # Pillow's parsers raise many types on damaged input.
-        raise ImageError(f"a damaged or truncated {name.upper()} ({error})") from None
+        raise ImageError(f"a damaged or truncated {name} ({error})") from None
 
 
 def upright_rgb(image: Image.Image) -> np.ndarray:
     """What `decode` gives, for an image that Pillow has opened."""
     image.load()
-    return np.array(_rgb(_upright(image)))
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    # Pillow turns a TIFF while it loads it.
-    if "exif" not in image.info or image.format == "TIFF":
-        return image
-    try:
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # Viewers show a picture whose EXIF block is damaged, unturned.
-        return image
-    return image if turn is None else image.transpose(turn)
+    if "exif" in image.info and image.format != "TIFF":  # Pillow turns a TIFF while it loads it.
+        image = image.copy()
+        with suppress(Exception):  # Viewers show a picture whose EXIF block is damaged.
+            ImageOps.exif_transpose(image, in_place=True)
+    return np.array(_rgb(image))
 
 
 def _rgb(image: Image.Image) -> Image.Image:
@@ -185,13 +153,15 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _CLUTTER
 
 
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    if has_image_suffix(entry.name):
-        return True
-    if entry.name.lower().endswith(_NOT_IMAGES) or not entry.is_file():
-        return False
-    with open(entry.path, "rb") as stream:
-        return bool(_SIGNATURE.match(stream.read(32)))
+def is_image(path: str) -> bool:
+    """By its suffix, or else by its content. A damaged image counts, so that it is reported."""
+    if has_image_suffix(path) or not os.path.isfile(path):
+        return has_image_suffix(path)
+    with open(path, "rb") as stream, suppress(ImageError, OSError, SyntaxError, ValueError):
+        name = _identify(stream.peek(16))
+        # Two letters are all the signature of these, and a text may start with them.
+        return name not in ("BMP", "PPM") or bool(Image.OPEN[name][0](stream, ""))
+    return False
 
 
 def walk_images(folder: str | Path) -> tuple[list[str], list[Path]]:
@@ -209,7 +179,7 @@ def walk_images(folder: str | Path) -> tuple[list[str], list[Path]]:
         for entry in sorted(entries, key=lambda entry: entry.name):
             if entry.is_dir():
                 visit(entry.path, above | {real})
-            elif _is_image(entry):
+            elif not entry.name.lower().endswith(_NOT_IMAGES) and is_image(entry.path):
                 images.append(entry.path.removeprefix("./"))
 
     try:

@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -17,44 +17,29 @@ from pairsight.data.dataset import FORMAT_VERSION, Arranged
 from pairsight.data.lists import Lists, image_columns
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.shards import ShardWriter
-from pairsight.errors import Problem, UserError
+from pairsight.errors import Problem, UserError, listing
 from pairsight.files import atomic_folder, write_csv, write_json
 from pairsight.progress import progress
 
 CHUNK = 16
 SHOWN_PROBLEMS = 200
 
-
-@dataclass
-class Scanned:
-    """Lists whose images have all been decoded. Frames hold image ids, and no bad row."""
-
-    frames: dict[str, pd.DataFrame]
-    names: list[str]
-    sizes: np.ndarray
-    """(images, 2): height and width."""
-    contents: np.ndarray
-    """A digest of each image's pixels."""
-    problems: list[Problem]
-    meta: dict[str, Any]
+Inspection = tuple[bytes, tuple[int, ...], int] | str
+Keep = Callable[[str, bytes], None]
 
 
-def _inspect(reference: str) -> tuple[bytes, tuple[int, ...], int] | str:
+def _inspect(reference: str) -> Inspection:
     """The image's bytes, size and pixel digest, or why it cannot be used."""
     try:
         content = images.read_source(reference)
         pixels = images.decode(content)
-    except FileNotFoundError:
-        return "no such file"
-    except OSError as error:
-        return str(error.strerror or error).lower()
-    except (UserError, ValueError) as error:
+    except UserError as error:
         return str(error)
     digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
     return content, pixels.shape[:2], int.from_bytes(digest[:8], signed=True)
 
 
-def _inspect_all(references: list[str], threads: int) -> Iterator[Any]:
+def _inspect_all(references: list[str], threads: int) -> Iterator[Inspection]:
     """In order and in parallel, holding only a few chunks of images at a time."""
     window = CHUNK * threads * 4
     with ThreadPoolExecutor(threads) as pool:
@@ -65,9 +50,7 @@ def _inspect_all(references: list[str], threads: int) -> Iterator[Any]:
                 yield from results
 
 
-def scan(
-    lists: Lists, keep: Callable[[str, bytes], None] | None = None, threads: int | None = None
-) -> Scanned:
+def scan(lists: Lists, keep: Keep | None = None, threads: int | None = None) -> Lists:
     """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
     references = lists.references()
     names, sizes, contents, causes = [], [], [], {}
@@ -95,9 +78,17 @@ def scan(
                 problems.append(Problem(str(file), int(row), f"{name}: {causes[name]}"))
         good = np.all([found >= 0 for found in numbered.values()], axis=0)
         frames[split] = frame.assign(**numbered)[good].reset_index(drop=True)
-    problems = sorted(set(problems), key=lambda problem: (problem.file, problem.row, problem.cause))
+    problems = sorted({_with_code_page(problem, lists) for problem in problems})
     shapes = np.array(sizes, np.int32).reshape(-1, 2)
-    return Scanned(frames, names, shapes, np.array(contents, np.int64), problems, lists.meta)
+    scanned = replace(lists, frames=frames, problems=problems)
+    return replace(scanned, names=names, sizes=shapes, contents=np.array(contents, np.int64))
+
+
+def _with_code_page(problem: Problem, lists: Lists) -> Problem:
+    if problem.file not in lists.code_pages or not problem.cause.endswith("no such file"):
+        return problem
+    hint = f"the list is read as {lists.code_pages[problem.file]}; if that is wrong, set `encoding`"
+    return replace(problem, cause=f"{problem.cause} ({hint})")
 
 
 def bad_rows(problems: list[Problem]) -> int:
@@ -109,34 +100,31 @@ def _problem_table(problems: list[Problem]) -> pd.DataFrame:
     return pd.DataFrame(problems, columns=["file", "row", "cause"])
 
 
-def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> None:
+def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> NoReturn:
     """Raise an error that lists the problems, or the first ones if `full_list` can hold all."""
-    if not problems:
-        return
-    lines = [f"  {problem}" for problem in problems]
-    if full_list and len(lines) > SHOWN_PROBLEMS:
+    if full_list and len(problems) > SHOWN_PROBLEMS:
         write_csv(full_list, _problem_table(problems))
-        lines[SHOWN_PROBLEMS:] = [f"  ... and {len(lines) - SHOWN_PROBLEMS} more: see {full_list}"]
+    lines = listing(problems, SHOWN_PROBLEMS if full_list else len(problems), f": see {full_list}")
     remedy = (
         "Mend these rows, or drop them with `on_bad_rows: skip` on the dataset "
         "(`--set on_bad_rows=skip` for a command)."
     )
-    if any(problem.cause.endswith("no such file") for problem in problems):
+    if any("no such file" in problem.cause for problem in problems):
         remedy += " Image paths start at the list's folder, unless `root` names another."
     count = bad_rows(problems)
-    raise UserError("\n".join([f"{count} bad row{'s' * (count > 1)}:", *lines, remedy]))
+    raise UserError(f"{count} bad row{'s' * (count > 1)}:\n{lines}\n{remedy}")
 
 
 def checked_scan(
     lists: Lists,
     dataset: DatasetSettings,
-    keep: Callable[[str, bytes], None] | None = None,
+    keep: Keep | None = None,
     threads: int | None = None,
     problem_list: Path | None = None,
-) -> Scanned:
+) -> Lists:
     """`scan`, refusing bad rows unless the dataset skips them, and any split left empty."""
     scanned = scan(lists, keep, threads)
-    if dataset.on_bad_rows == "stop":
+    if scanned.problems and dataset.on_bad_rows == "stop":
         refuse_bad_rows(scanned.problems, problem_list)
     for split, frame in scanned.frames.items():
         if frame.empty:
@@ -146,10 +134,30 @@ def checked_scan(
     return scanned
 
 
+def prepare(
+    lists: Lists,
+    dataset: DatasetSettings,
+    arrange: Callable[[Lists], Arranged],
+    keep: Keep | None = None,
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> tuple[Lists, Arranged]:
+    """Scan, arrange and audit. The splits carry every warning but those about skipped rows."""
+    scanned = checked_scan(lists, dataset, keep, threads, problem_list)
+    arranged = arrange(scanned)
+    leaks = audit_images(arranged.images, scanned.contents, scanned.names)
+    return scanned, replace(arranged, warnings=[*lists.warnings, *arranged.warnings, *leaks])
+
+
+def with_skipped(warnings: list[str], scanned: Lists) -> list[str]:
+    """What a command shows: each warning once, and then each row that was skipped."""
+    return list(dict.fromkeys(warnings + [f"Skipped {problem}" for problem in scanned.problems]))
+
+
 def ingest(
     lists: Lists,
     dataset: DatasetSettings,
-    arrange: Callable[[Scanned], Arranged],
+    arrange: Callable[[Lists], Arranged],
     folder: Path,
     *,
     digest: str = "",
@@ -159,17 +167,14 @@ def ingest(
     """Write `folder/shards/` and `folder/manifest.json`, and return the manifest."""
     with atomic_folder(folder / "shards") as partial:
         with ShardWriter(partial) as writer:
-            scanned = checked_scan(lists, dataset, writer.add, threads, problem_list)
-        arranged = arrange(scanned)
+            scanned, arranged = prepare(lists, dataset, arrange, writer.add, threads, problem_list)
         index = np.array(writer.index, np.int64)
         np.savez_compressed(partial / "index.npz", index=index, sizes=scanned.sizes)
         np.savez(partial / "lists.npz", allow_pickle=False, **arranged.arrays)
         write_json(partial / "names.json", scanned.names, indent=0)
-        warnings = [*lists.warnings, *arranged.warnings]
-        warnings += audit_images(arranged.images, scanned.contents, scanned.names)
         if scanned.problems:
             write_csv(partial / "skipped_rows.csv", _problem_table(scanned.problems))
-            warnings.append(
+            arranged.warnings.append(
                 f"{bad_rows(scanned.problems)} bad rows were skipped, such as "
                 f"{scanned.problems[0]}. See {folder / 'shards' / 'skipped_rows.csv'}."
             )
@@ -183,7 +188,7 @@ def ingest(
             "skipped_rows": bad_rows(scanned.problems),
             "splits": arranged.counts,
             "notes": arranged.notes,
-            "warnings": warnings,
+            "warnings": arranged.warnings,
             "shards": writer.describe(),
             "meta": arranged.meta,
         }

@@ -8,60 +8,39 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data import images
-from pairsight.data.ingest import scan
-from pairsight.data.lists import Lists, image_columns
-from pairsight.data.tables import IMAGE_NAMES, Role, read_table
-from pairsight.errors import Problem, UserError
+from pairsight.data.ingest import scan, with_skipped
+from pairsight.data.lists import IMAGE, Lists, image_columns, read_table
+from pairsight.data.settings import DatasetSettings
+from pairsight.errors import UserError, listing
 
 ListReader = Callable[[str, Any, Lists], pd.DataFrame]
 
-IMAGE = Role("image", IMAGE_NAMES, "image")
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SHOWN_PROBLEMS = 20
 
 
-def read_image_list(path: str, dataset: Any, lists: Lists) -> pd.DataFrame:
+def read_image_list(path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
     """The image column of any task's list. Labels are not needed."""
-    table = read_table(path, [IMAGE], dataset)
-    table.report_to(lists)
-    return table.frame
+    return read_table(path, [IMAGE], dataset, lists)
 
 
-def _is_image(path: str) -> bool:
-    if images.has_image_suffix(path) or path.lower().endswith(LIST_SUFFIXES):
-        return images.has_image_suffix(path)
-    with open(path, "rb") as stream:
-        try:
-            return bool(images.image_format(stream.read(32)))
-        except images.ImageError:
-            return False
-
-
-def _rows(path: str, dataset: Any, read_list: ListReader, lists: Lists) -> pd.DataFrame:
+def _rows(path: str, dataset: DatasetSettings, read_list: ListReader, lists: Lists) -> pd.DataFrame:
     if not os.path.exists(path):
         raise UserError(f"{path}: no such file or folder. Check the path.")
     if os.path.isdir(path):
         if not (found := images.walk_images(path)[0]):
             raise UserError(f"{path} holds no {images.FORMAT_NAMES} image. Check the path.")
-        return pd.DataFrame({"file": path, "row": 0, "image": pd.Series(found, dtype=object)})
-    if _is_image(path):
+    elif path.lower().endswith(LIST_SUFFIXES) or not images.is_image(path):
+        return read_list(path, dataset, lists)
+    else:
+        found = [path]
         if dataset.on_bad_rows == "stop":
             images.load(path)  # Its message suits a file better than one about rows.
-        return pd.DataFrame({"file": path, "row": 0, "image": pd.Series([path], dtype=object)})
-    return read_list(path, dataset, lists)
-
-
-def _bad_rows(problems: list[Problem]) -> UserError:
-    lines = [f"  {problem}" for problem in problems[:SHOWN_PROBLEMS]]
-    lines += [f"  ... and {len(problems) - len(lines):,} more"] * (len(problems) > len(lines))
-    remedy = "Mend these, or add `--set on_bad_rows=skip` to leave them out."
-    if any(problem.cause.endswith("no such file") for problem in problems):
-        remedy += " A list's image paths start at its folder, unless `--root` names another."
-    return UserError("\n".join(["Some inputs cannot be used:", *lines, remedy]))
+    return pd.DataFrame({"file": path, "row": 0, "image": pd.Series(found, dtype=object)})
 
 
 def gather(
-    paths: Sequence[str], dataset: Any, read_list: ListReader
+    paths: Sequence[str], dataset: DatasetSettings, read_list: ListReader
 ) -> tuple[pd.DataFrame, list[str]]:
     """A frame of `image`, or of `image_a` and `image_b`, in the order given; and warnings.
 
@@ -79,7 +58,10 @@ def gather(
     scanned = scan(lists)
     rows, names = scanned.frames["input"], np.array(scanned.names, dtype=object)
     if scanned.problems and (dataset.on_bad_rows == "stop" or rows.empty):
-        raise _bad_rows(scanned.problems)
+        remedy = "Mend these, or add `--set on_bad_rows=skip` to leave them out."
+        if any("no such file" in problem.cause for problem in scanned.problems):
+            remedy += " A list's image paths start at its folder, unless `--root` names another."
+        lines = listing(scanned.problems, SHOWN_PROBLEMS)
+        raise UserError(f"Some inputs cannot be used:\n{lines}\n{remedy}")
     named = {column: names[rows[column].to_numpy()] for column in image_columns(rows)}
-    warnings = lists.warnings + [f"Skipped {problem}" for problem in scanned.problems]
-    return pd.DataFrame(named, dtype=object), warnings
+    return pd.DataFrame(named, dtype=object), with_skipped(lists.warnings, scanned)

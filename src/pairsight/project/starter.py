@@ -11,8 +11,7 @@ import numpy as np
 import yaml
 
 from pairsight.config.runs import resolve_run
-from pairsight.data.audit import audit_images
-from pairsight.data.ingest import checked_scan
+from pairsight.data.ingest import prepare, with_skipped
 from pairsight.data.settings import DatasetSettings, PathText
 from pairsight.tasks import get_task
 
@@ -129,9 +128,7 @@ def _lines(keys: Keys) -> str:
 def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[str, Any]]:
     """The config's text, and what the data holds. Raises what the workflow would raise."""
     task = get_task(dataset.task)
-    lists = task.read(dataset)
-    scanned = checked_scan(lists, dataset)
-    arranged = task.arrange(scanned, dataset)
+    scanned, arranged = prepare(task.read(dataset), dataset, partial(task.arrange, dataset=dataset))
 
     paths = {key: getattr(dataset, key) for key in _path_keys(dataset) if getattr(dataset, key)}
     placed = {key: _from_project(path, project) for key, path in paths.items()}
@@ -146,12 +143,10 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     resolve_run(task, {key: value for key, (value, _) in run.items()})
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
-    warnings = [*lists.warnings, *arranged.warnings]
-    warnings += [f"Skipped {problem}" for problem in scanned.problems]
-    warnings += audit_images(arranged.images, scanned.contents, scanned.names)
+    warnings = with_skipped(arranged.warnings, scanned)
     if not all(Path(path).parts[:1] == ("data",) for path in placed.values()):
         warnings.append(
             "DVC notices changes to this data, but stores only what lies in the project's data/. "
             "To have it stored too, move it there and correct the paths in config/config.yaml."
         )
-    return text, {"splits": arranged.counts, "warnings": list(dict.fromkeys(warnings))}
+    return text, {"splits": arranged.counts, "warnings": warnings}

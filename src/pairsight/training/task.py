@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from pairsight.backbones.normalization import NormSettings
     from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.ingest import Scanned
     from pairsight.data.lists import Lists
     from pairsight.training.model import Model
     from pairsight.training.network import Network
@@ -39,11 +38,11 @@ class Task(ABC):
         """Read the lists, without opening an image."""
 
     @abstractmethod
-    def describe(self, scanned: Scanned) -> dict[str, Any]:
+    def describe(self, scanned: Lists) -> dict[str, Any]:
         """Counts of what `train` holds, for `pairsight check`; `warnings` may be among them."""
 
     @abstractmethod
-    def arrange(self, scanned: Scanned, dataset: Any) -> Arranged:
+    def arrange(self, scanned: Lists, dataset: Any) -> Arranged:
         """Make any missing split, audit the labels, and turn the rows into arrays."""
 
     def check_settings(self, settings: Any) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.dataset import Arranged
-from pairsight.data.ingest import Scanned
 from pairsight.data.labelled.audit import audit_classes, audit_identifiers, some
 from pairsight.data.labelled.names import in_order
 from pairsight.data.labelled.splitting import row_groups, stratified
+from pairsight.data.lists import Lists
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.splits import missing_fractions
 from pairsight.errors import UserError
@@ -17,11 +17,11 @@ from pairsight.errors import UserError
 Frames = Mapping[str, pd.DataFrame]
 
 
-def _groups(frame: pd.DataFrame, scanned: Scanned) -> np.ndarray:
+def _groups(frame: pd.DataFrame, scanned: Lists) -> np.ndarray:
     return row_groups(scanned.contents[frame["image"]], frame.get("identifier"))
 
 
-def split_frames(scanned: Scanned, dataset: DatasetSettings) -> tuple[Frames, list[str]]:
+def split_frames(scanned: Lists, dataset: DatasetSettings) -> tuple[Frames, list[str]]:
     """The rows of train, val and test, and a note on any split that was made."""
     frames, notes = dict(scanned.frames), []
     if fractions := missing_fractions(dataset, frames):
@@ -44,7 +44,7 @@ def split_frames(scanned: Scanned, dataset: DatasetSettings) -> tuple[Frames, li
     return {split: frames[split] for split in ("train", "val", "test")}, notes
 
 
-def _classes(frames: Frames, scanned: Scanned) -> list[str]:
+def _classes(frames: Frames, scanned: Lists) -> list[str]:
     """Empty for a dataset without classes, whose labels are all empty."""
     found = {split: in_order(frame["label"].unique()) for split, frame in frames.items()}
     for split, frame in frames.items():
@@ -64,7 +64,7 @@ def _classes(frames: Frames, scanned: Scanned) -> list[str]:
     return scanned.meta.get("classes") or in_order(s for labels in found.values() for s in labels)
 
 
-def arrange_classes(frames: Frames, scanned: Scanned, notes: list[str]) -> Arranged:
+def arrange_classes(frames: Frames, scanned: Lists, notes: list[str]) -> Arranged:
     classes = _classes(frames, scanned)
     arranged = Arranged({}, {}, {}, {"classes": classes}, notes, audit_identifiers(frames))
     for split, frame in frames.items():
@@ -81,7 +81,7 @@ def arrange_classes(frames: Frames, scanned: Scanned, notes: list[str]) -> Arran
     return arranged
 
 
-def describe_classes(scanned: Scanned) -> dict[str, int]:
+def describe_classes(scanned: Lists) -> dict[str, int]:
     rows = scanned.frames["train"]
     sizes = rows["label"][rows["label"] != ""].value_counts().tolist()
     summary = {"rows": len(rows), "images": rows["image"].nunique(), "classes": len(sizes)}

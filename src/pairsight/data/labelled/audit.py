@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from pairsight.data.audit import leaking_splits
-from pairsight.data.ingest import Scanned
+from pairsight.data.lists import Lists
 
 IMBALANCE = 10
 
@@ -26,7 +26,7 @@ def look_alikes(names: Sequence[str], noun: str) -> list[str]:
     return []
 
 
-def _two_labels(frames: Mapping[str, pd.DataFrame], scanned: Scanned) -> list[str]:
+def _two_labels(frames: Mapping[str, pd.DataFrame], scanned: Lists) -> list[str]:
     rows = pd.concat([frame[["image", "label"]] for frame in frames.values()])
     rows = rows.assign(content=scanned.contents[rows["image"]])
     rows = rows.drop_duplicates(["content", "label"])
@@ -45,7 +45,7 @@ def _two_labels(frames: Mapping[str, pd.DataFrame], scanned: Scanned) -> list[st
 
 
 def audit_classes(
-    frames: Mapping[str, pd.DataFrame], classes: Sequence[str], scanned: Scanned
+    frames: Mapping[str, pd.DataFrame], classes: Sequence[str], scanned: Lists
 ) -> list[str]:
     warnings = _two_labels(frames, scanned) + look_alikes(classes, "classes")
     sizes = frames["train"]["label"].value_counts()

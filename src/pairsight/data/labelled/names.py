@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pairsight.data.charsets import find_encoding
-from pairsight.data.grid import clean
+import pandas as pd
+
 from pairsight.data.lists import Lists
-from pairsight.data.paths import composed
-from pairsight.data.tables import Table
+from pairsight.data.lists.paths import composed
+from pairsight.data.lists.table import clean
+from pairsight.data.lists.text import read_blocks, read_bytes
 from pairsight.errors import UserError
 
 CLASS_COLUMNS = (
@@ -62,12 +63,8 @@ def read_names(
     if not path:
         return None
     file = os.path.normpath(os.path.expanduser(path))
-    try:
-        content = Path(file).read_bytes()
-    except OSError as error:
-        raise UserError(f"{file}: {error.strerror}. Check the path, or run `dvc pull`.") from None
     lists.watched.append(Path(file))
-    text = content.decode(find_encoding(file, content, encoding, lambda _: False)[0])
+    text = "".join(read_blocks(file, read_bytes(file), encoding, lists.code_pages))
     lines = [composed(clean(line)) for line in text.rstrip().splitlines()] or [""]
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     entries = list(enumerate(lines, first))
@@ -91,25 +88,18 @@ def _whole(label: str) -> str:
     return str(int(float(label))) if whole else label
 
 
-def _reject_words_among_indices(table: Table) -> None:
-    """A stray `NaN` or `-1` would otherwise become a class."""
-    labels = table.frame["label"]
-    words = labels.isin([label for label in labels.unique() if not is_index(label)])
-    if 4 * words.sum() <= len(words) and labels[words].nunique() < labels[~words].nunique():
-        remedy = "correct it, or list all the classes in a `class_names` file"
-        table.reject(
-            words, [f"class '{s}' is no index, as the others are: {remedy}" for s in labels[words]]
-        )
-
-
-def name_classes(table: Table, names: NameFile | None) -> None:
-    """Put names in the table's `label` column. A label without one is a bad row."""
-    table.frame["label"] = table.frame["label"].map(_whole).astype("str")
+def name_classes(frame: pd.DataFrame, names: NameFile | None, lists: Lists) -> pd.DataFrame:
+    """The frame with names in its `label` column. A label without one is a bad row."""
+    labels = frame["label"].map(_whole).astype("str")
     if names:
-        labels = table.frame["label"]
         found = names.lookup(labels.unique())
         bad = ~labels.isin(list(found))
-        table.reject(bad, [f"{names.lacks('class', s)}, or `label_offset`" for s in labels[bad]])
-        table.frame["label"] = table.frame["label"].map(found)
-    elif "label" in table.columns:
-        _reject_words_among_indices(table)
+        causes = [f"{names.lacks('class', s)}, or `label_offset`" for s in labels[bad]]
+        return lists.reject(frame.assign(label=labels.map(found)), bad, causes)
+    # In a list, a stray `NaN` or `-1` would otherwise become a class. Folders have no rows.
+    words = labels.isin([label for label in labels.unique() if not is_index(label)])
+    few = 4 * words.sum() <= len(words) and labels[words].nunique() < labels[~words].nunique()
+    bad = words & few & (frame["row"] > 0)
+    remedy = "correct it, or list all the classes in a `class_names` file"
+    causes = [f"class '{s}' is no index, as the others are: {remedy}" for s in labels[bad]]
+    return lists.reject(frame.assign(label=labels), bad, causes)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from pairsight.data.dataset import Arranged
-from pairsight.data.ingest import Scanned
 from pairsight.data.labelled.arrange import arrange_classes, describe_classes, split_frames
 from pairsight.data.labelled.audit import look_alikes, some
 from pairsight.data.labelled.names import in_order
+from pairsight.data.lists import Lists
 from pairsight.errors import UserError
 from pairsight.tasks.attributes.settings import AttributesDataset
 
 RARE = 5
 
 
-def describe(scanned: Scanned) -> dict[str, Any]:
+def describe(scanned: Lists) -> dict[str, Any]:
     rows = scanned.frames["train"]
     return describe_classes(scanned) | {
         "identifiers": len(set(rows["identifier"]) - {""}),
@@ -40,7 +40,7 @@ def _audit(names: list[str], counts: dict[str, np.ndarray]) -> list[str]:
     return warnings
 
 
-def arrange(scanned: Scanned, dataset: AttributesDataset) -> Arranged:
+def arrange(scanned: Lists, dataset: AttributesDataset) -> Arranged:
     """Row i of a split has `<split>_attributes[starts[i] : starts[i + 1]]`."""
     frames, notes = split_frames(scanned, dataset)
     arranged = arrange_classes(frames, scanned, notes)

@@ -3,55 +3,62 @@
 import numpy as np
 import pandas as pd
 
-from pairsight.data.headers import name_key
 from pairsight.data.labelled.audit import some
-from pairsight.data.tables import Table
-from pairsight.data.yesno import NO, UNKNOWN, YES, yes_no
+from pairsight.data.lists import Lists, Table, name_key
+from pairsight.data.lists.yesno import NO, UNKNOWN, YES, yes_no
 from pairsight.errors import UserError, suggest
 from pairsight.tasks.attributes.settings import AttributesDataset
 
 
-def _titles(table: Table, names: list[str]) -> dict[str, str]:
+def _titles(file: str, extras: pd.DataFrame, names: list[str]) -> dict[str, str]:
     """The column of each name. Case, spaces and punctuation count only where they must."""
-    by_key = {name_key(title): title for title in table.extras}
-    titles = {n: n if n in table.extras else by_key.get(name_key(n), "") for n in names}
+    by_key = {name_key(title): title for title in extras}
+    titles = {n: n if n in extras else by_key.get(name_key(n), "") for n in names}
     for name in (name for name, title in titles.items() if not title):
         raise UserError(
-            f"{table.file} has no attribute column '{name}'. Each list needs the columns of train, "
-            f"`attribute_columns` and `categorical_columns`. {suggest(name, table.extras.columns)}"
+            f"{file} has no attribute column '{name}'. Each list needs the columns of train, "
+            f"`attribute_columns` and `categorical_columns`. {suggest(name, extras.columns)}"
         )
     return titles
 
 
-def _flag_columns(table: Table, dataset: AttributesDataset, taken: list[str]) -> list[str]:
+def _flag_columns(file: str, extras: pd.DataFrame, yes: str | None, lists: Lists) -> list[str]:
     flags: list[str] = []
     others: list[str] = []
-    for title, cells in table.extras.drop(columns=taken).items():
-        values = yes_no(cells[cells != ""], dataset.yes_value)
+    for title, cells in extras.items():
+        values = yes_no(cells[cells != ""], yes)
         (flags if 2 * (values != UNKNOWN).sum() > len(values) else others).append(str(title))
     if others:
-        table.warnings.append(
-            f"{table.file}: {len(others)} columns do not hold yes or no and are left out "
+        lists.doubts.append(
+            f"{file}: {len(others)} columns do not hold yes or no and are left out "
             f"({some(others)}). To use one, see `columns`, `categorical_columns` and `yes_value`."
         )
     return flags
 
 
-def read_columns(table: Table, flags: list[str] | None, dataset: AttributesDataset) -> list[str]:
-    """Fill the table's `attributes`. Returns the yes-or-no columns: `flags`, or those found."""
-    categorical = _titles(table, dataset.categorical_columns)
+def read_columns(
+    table: Table,
+    frame: pd.DataFrame,
+    flags: list[str] | None,
+    dataset: AttributesDataset,
+    lists: Lists,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with its `attributes`, and the yes-or-no columns: `flags`, or those found."""
+    extras = table.extras().loc[frame["row"]]
+    categorical = _titles(table.file, extras, dataset.categorical_columns)
     if flags is None:
-        flags = _flag_columns(table, dataset, list(categorical.values()))
+        others = extras.drop(columns=list(categorical.values()))
+        flags = _flag_columns(table.file, others, dataset.yes_value, lists)
     if not flags and not categorical:
         raise UserError(
             f"{table.file}: cannot find the attributes. Give a column `attributes` that lists "
             "them, or a column of yes and no for each; or set `columns`, `categorical_columns` or "
             "`yes_value`. For classes alone, use `task: classify`."
         )
-    found: list[list[str]] = [[] for _ in range(len(table.frame))]
+    found: list[list[str]] = [[] for _ in range(len(frame))]
     causes: dict[int, str] = {}
-    for name, title in _titles(table, flags).items():
-        cells = table.extras[title]
+    for name, title in _titles(table.file, extras, flags).items():
+        cells = extras[title]
         # A code of the user's own is known by its yes, which a rare attribute's column may lack.
         with_yes = pd.concat([cells, pd.Series([dataset.yes_value or ""])])
         values, empty = yes_no(with_yes, dataset.yes_value)[:-1], (cells == "").to_numpy()
@@ -66,9 +73,8 @@ def read_columns(table: Table, flags: list[str] | None, dataset: AttributesDatas
         for row in np.flatnonzero(values == YES).tolist():
             found[row].append(name)
     for name, title in categorical.items():
-        for tags, value in zip(found, table.extras[title], strict=True):
+        for tags, value in zip(found, extras[title], strict=True):
             tags += [f"{name}={value}"] if value else []
-    table.frame["attributes"] = pd.Series(list(map(tuple, found)), dtype=object)
+    frame = frame.assign(attributes=pd.Series(list(map(tuple, found)), dtype=object))
     bad = sorted(causes)
-    table.reject(np.isin(np.arange(len(found)), bad), [causes[row] for row in bad])
-    return flags
+    return lists.reject(frame, frame.index.isin(bad), [causes[row] for row in bad]), flags

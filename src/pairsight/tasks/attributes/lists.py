@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pairsight.data.headers import Body
 from pairsight.data.labelled.names import (
     CLASS_COLUMNS,
     NameFile,
@@ -15,8 +14,7 @@ from pairsight.data.labelled.names import (
     name_classes,
     read_names,
 )
-from pairsight.data.lists import Lists
-from pairsight.data.tables import IMAGE_NAMES, Role, Table, body_of, read_grid, table_of
+from pairsight.data.lists import IMAGE, Lists, Role, Table, below_header, open_table, role_frame
 from pairsight.errors import UserError
 from pairsight.tasks.attributes.columns import read_columns
 from pairsight.tasks.attributes.settings import AttributesDataset
@@ -26,7 +24,7 @@ IDENTIFIER_COLUMNS = (
     *("subject_id", "group_id"),
 )
 ROLES = (
-    Role("image", IMAGE_NAMES, "image"),
+    IMAGE,
     Role("label", CLASS_COLUMNS, required=False),
     Role("identifier", IDENTIFIER_COLUMNS, required=False, vague_names=("id",)),
     Role("attributes", ("attrs", "attribute_ids", "tags", "labels"), required=False),
@@ -34,25 +32,25 @@ ROLES = (
 _MARKS = re.compile(r"[,;|]")
 
 
-def _body(path: str, dataset: AttributesDataset) -> Body:
+def _open(path: str, dataset: AttributesDataset, lists: Lists) -> Table:
     if os.path.isdir(path):
         raise UserError(f"{path} is a folder, which cannot give attributes. Give a list.")
-    body = body_of(read_grid(path, dataset), ROLES, dataset, 2)
-    if body.names is None and body.width == 3 and body.grid.lengths[body.rows].max() == 4:
+    table = below_header(open_table(path, dataset, lists), ROLES, dataset)
+    if table.names is None and table.width == 3 and table.lengths.max() == 4:
         # Spreadsheets drop the empty last field of a row without attributes.
-        return replace(body, width=4)
-    return body
-
-
-def _refuse_unnamed_columns(body: Body) -> None:
-    """Only the four-field list can do without a header."""
-    flags = [set(cells) <= {"0", "1", "-1"} for cells in body.samples]
-    first = int(body.is_row_number(0))
-    if sum(map(bool, body.samples[first + 4 :])) or body.width < 4 or all(flags[first + 2 :]):
+        table = replace(table, width=4)
+    if table.names is None and not dataset.columns and not _has_four_fields(table):
         raise UserError(
-            f"{body.grid.file} has no header, and is not a list of the four fields `path,class,"
+            f"{table.file} has no header, and is not a list of the four fields `path,class,"
             "identifier,attributes`. Add a header that names the columns, or set `columns`."
         )
+    return table
+
+
+def _has_four_fields(table: Table) -> bool:
+    flags = [set(cells) <= {"0", "1", "-1"} for cells in table.samples]
+    first = int(table.is_row_number(0))
+    return table.width >= 4 and not any(table.samples[first + 4 :]) and not all(flags[first + 2 :])
 
 
 def split_tags(cells: pd.Series) -> list[tuple[str, ...]]:
@@ -73,23 +71,20 @@ def split_tags(cells: pd.Series) -> list[tuple[str, ...]]:
     return [parsed[code] for code in codes]
 
 
-def _reject_tags(table: Table, causes: dict[str, str]) -> None:
-    rows = table.frame["attributes"]
-    found = [next((causes[tag] for tag in tags if tag in causes), "") for tags in rows]
-    table.reject(pd.Series(found) != "", [cause for cause in found if cause])
-
-
-def _read_tags(table: Table, names: NameFile | None) -> None:
-    table.frame["attributes"] = pd.Series(split_tags(table.frame["attributes"]), dtype=object)
-    used = {tag for tags in table.frame["attributes"] for tag in tags}
+def _read_tags(frame: pd.DataFrame, names: NameFile | None, lists: Lists) -> pd.DataFrame:
+    rows = split_tags(frame["attributes"])
+    used, causes = {tag for tags in rows for tag in tags}, {}
     if names:
         found = names.lookup(used)
-        _reject_tags(table, {tag: names.lacks("attribute", tag) for tag in used - found.keys()})
-        named = [tuple(dict.fromkeys(map(found.get, tags))) for tags in table.frame["attributes"]]
-        table.frame["attributes"] = pd.Series(named, dtype=object)
+        causes = {tag: names.lacks("attribute", tag) for tag in used - found.keys()}
     elif 2 * len(words := [tag for tag in used if not is_index(tag)]) < len(used):
         cause = "is not an index from 0, as the other attributes are: correct it"
-        _reject_tags(table, {word: f"attribute '{word}' {cause}" for word in words})
+        causes = {word: f"attribute '{word}' {cause}" for word in words}
+    faults = pd.Series([next((causes[tag] for tag in tags if tag in causes), "") for tags in rows])
+    if names:
+        rows = [tuple(dict.fromkeys(found.get(tag, tag) for tag in tags)) for tags in rows]
+    frame = frame.assign(attributes=pd.Series(rows, dtype=object))
+    return lists.reject(frame, faults != "", faults[faults != ""])
 
 
 def read_lists(dataset: AttributesDataset) -> Lists:
@@ -105,28 +100,25 @@ def read_lists(dataset: AttributesDataset) -> Lists:
     lists.meta["attributes"] = attributes.names if attributes else []
     flags = dataset.attribute_columns
     for split, path in dataset.sources().items():
-        body = _body(os.path.expanduser(path), dataset)
-        if body.names is None and not dataset.columns:
-            _refuse_unnamed_columns(body)
-        table = table_of(body, ROLES, dataset)
-        if "attributes" in table.columns:
-            _read_tags(table, attributes)
+        table = _open(os.path.expanduser(path), dataset, lists)
+        frame = role_frame(table, ROLES, dataset, lists)
+        if "attributes" in table.roles:
+            frame = _read_tags(frame, attributes, lists)
         else:
             # Train comes first, and settles which columns the other tables must have.
-            flags = read_columns(table, flags, dataset)
+            frame, flags = read_columns(table, frame, flags, dataset, lists)
             lists.meta["attributes"] = list(dict.fromkeys([*lists.meta["attributes"], *flags]))
-        if "label" in table.columns:
-            table.reject(table.frame["label"] == "", "the class is empty: fill it in")
-            name_classes(table, classes)
+        if "label" in table.roles:
+            frame = lists.reject(frame, frame["label"] == "", "the class is empty: fill it in")
+            frame = name_classes(frame, classes, lists)
         # The original script ignores this field, so a list may hold one filler throughout.
-        if not dataset.use_identifiers or (split == "train" and _is_filler(table)):
+        if not dataset.use_identifiers or (split == "train" and _is_filler(frame)):
             dataset = dataset.model_copy(update={"use_identifiers": False})
-            table.frame["identifier"] = ""
-        table.report_to(lists)
-        lists.frames[split] = table.frame
+            frame["identifier"] = ""
+        lists.frames[split] = frame
     return lists
 
 
-def _is_filler(table: Table) -> bool:
-    values = table.frame["identifier"].unique()
-    return len(table.frame) > 1 and len(values) == 1 and bool(values[0])
+def _is_filler(frame: pd.DataFrame) -> bool:
+    values = frame["identifier"].unique()
+    return len(frame) > 1 and len(values) == 1 and bool(values[0])

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from pairsight.backbones.normalization import NormSettings
     from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.ingest import Scanned
     from pairsight.data.lists import Lists
     from pairsight.training.model import Model
     from pairsight.training.network import Network
@@ -35,12 +34,12 @@ class Attributes(Task):
 
         return read_lists(dataset)
 
-    def describe(self, scanned: Scanned) -> dict[str, Any]:
+    def describe(self, scanned: Lists) -> dict[str, Any]:
         from pairsight.tasks.attributes.arrange import describe
 
         return describe(scanned)
 
-    def arrange(self, scanned: Scanned, dataset: AttributesDataset) -> Arranged:
+    def arrange(self, scanned: Lists, dataset: AttributesDataset) -> Arranged:
         from pairsight.tasks.attributes.arrange import arrange
 
         return arrange(scanned, dataset)

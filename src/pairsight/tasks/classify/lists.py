@@ -3,14 +3,13 @@
 import os
 from pathlib import Path
 
-from pairsight.data.folders import read_label_folders, subfolders
 from pairsight.data.labelled.names import CLASS_COLUMNS, name_classes, read_names
-from pairsight.data.lists import Lists
-from pairsight.data.tables import IMAGE_NAMES, Role, Table, read_table
+from pairsight.data.lists import IMAGE, Lists, Role, read_table
+from pairsight.data.lists.folders import read_label_folders, subfolders
 from pairsight.tasks.classify.settings import ClassifyDataset
 
 ROLES = (
-    Role("image", IMAGE_NAMES, "image"),
+    IMAGE,
     Role("label", ("labels", *CLASS_COLUMNS), vague_names=("species", "breed", "type", "y")),
 )
 SPLIT_FOLDERS = {
@@ -27,11 +26,6 @@ def _split_folders(folder: str) -> dict[str, str]:
     return found if "train" in found and (len(found) > 1 or len(inside) == 1) else {}
 
 
-def _folder_table(folder: str, lists: Lists) -> Table:
-    frame = read_label_folders(folder, lists)
-    return Table(folder, frame, frame[[]], {}, has_header=False)
-
-
 def read_lists(dataset: ClassifyDataset) -> Lists:
     """Frames have `file`, `row`, `image` and `label`. `meta` has `classes` if a file names them."""
     lists = Lists()
@@ -43,10 +37,10 @@ def read_lists(dataset: ClassifyDataset) -> Lists:
         lists.watched.append(Path(sources.pop("train")))
         sources = layout | sources
     for split, path in sources.items():
-        is_folder = os.path.isdir(path)
-        table = _folder_table(path, lists) if is_folder else read_table(path, ROLES, dataset)
-        name_classes(table, names)
-        table.report_to(lists)
-        lists.frames[split] = table.frame
+        if os.path.isdir(path):
+            frame = read_label_folders(path, lists)
+        else:
+            frame = read_table(path, ROLES, dataset, lists)
+        lists.frames[split] = name_classes(frame, names, lists)
     lists.watched = list(dict.fromkeys(lists.watched))
     return lists

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from pairsight.backbones.normalization import NormSettings
     from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.ingest import Scanned
     from pairsight.data.lists import Lists
     from pairsight.training.model import Model
     from pairsight.training.network import Network
@@ -35,12 +34,12 @@ class Classify(Task):
 
         return read_lists(dataset)
 
-    def describe(self, scanned: Scanned) -> dict[str, Any]:
+    def describe(self, scanned: Lists) -> dict[str, Any]:
         from pairsight.data.labelled.arrange import describe_classes
 
         return describe_classes(scanned)
 
-    def arrange(self, scanned: Scanned, dataset: ClassifyDataset) -> Arranged:
+    def arrange(self, scanned: Lists, dataset: ClassifyDataset) -> Arranged:
         from pairsight.data.labelled.arrange import arrange_classes, split_frames
 
         frames, notes = split_frames(scanned, dataset)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.dataset import Arranged
-from pairsight.data.ingest import Scanned
+from pairsight.data.lists import Lists
 from pairsight.data.splits import missing_fractions
 from pairsight.errors import UserError
 from pairsight.tasks.reid.audit import audit_identities, audit_pairs
@@ -23,7 +23,7 @@ def _pairs(frame: pd.DataFrame) -> np.ndarray:
     return np.asarray(frame[["image_a", "image_b", "label"]].to_numpy(np.int32))
 
 
-def _values(scanned: Scanned, column: str) -> pd.Index:
+def _values(scanned: Lists, column: str) -> pd.Index:
     """One sorted label map for all splits."""
     frames = [frame for frame in scanned.frames.values() if column in frame]
     return pd.Index(sorted({v for frame in frames for v in frame[column].unique()} - {""}), object)
@@ -56,7 +56,7 @@ def _counts(members: Members, pairs: np.ndarray | None) -> dict[str, int]:
     return counts
 
 
-def describe(scanned: Scanned) -> dict[str, Any]:
+def describe(scanned: Lists) -> dict[str, Any]:
     frame = scanned.frames["train"]
     if "label" not in frame:
         labels = _values(scanned, "identity"), _values(scanned, "camera")
@@ -89,7 +89,7 @@ def _check_usable(split: str, members: Members, pairs: np.ndarray | None, source
         raise UserError(f"{source}: the {split} split needs both same and different pairs.")
 
 
-def arrange(scanned: Scanned, dataset: ReidDataset) -> Arranged:
+def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
     rng = np.random.default_rng(dataset.split_seed)
     identities, cameras = _values(scanned, "identity"), _values(scanned, "camera")
     distractors = identities.get_indexer(scanned.meta.get("distractors", []))

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from pairsight.backbones.normalization import NormSettings
     from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.ingest import Scanned
     from pairsight.data.lists import Lists
     from pairsight.training.model import Model
     from pairsight.training.network import Network
@@ -39,12 +38,12 @@ class Reid(Task):
 
         return read_lists(dataset)
 
-    def describe(self, scanned: Scanned) -> dict[str, Any]:
+    def describe(self, scanned: Lists) -> dict[str, Any]:
         from pairsight.tasks.reid.arrange import describe
 
         return describe(scanned)
 
-    def arrange(self, scanned: Scanned, dataset: ReidDataset) -> Arranged:
+    def arrange(self, scanned: Lists, dataset: ReidDataset) -> Arranged:
         from pairsight.tasks.reid.arrange import arrange
 
         return arrange(scanned, dataset)

@@ -7,14 +7,14 @@ import pandas as pd
 import shapely
 
 from pairsight.data.dataset import Arranged
-from pairsight.data.ingest import Scanned
+from pairsight.data.lists import Lists
 from pairsight.data.splits import assign, missing_fractions
 from pairsight.errors import UserError
 from pairsight.tasks.text.settings import TextDataset
 from pairsight.tasks.text.words import Split, Words, polygons
 
 
-def _split(frame: pd.DataFrame, scanned: Scanned) -> Split:
+def _split(frame: pd.DataFrame, scanned: Lists) -> Split:
     all_words = []
     for image, words, fractions in frame[["image", "words", "fractions"]].itertuples(index=False):
         if fractions:
@@ -32,7 +32,7 @@ def _counts(split: Split) -> dict[str, int]:
     }
 
 
-def _audit(name: str, split: Split, scanned: Scanned) -> list[str]:
+def _audit(name: str, split: Split, scanned: Lists) -> list[str]:
     owners = np.repeat(split.images, [np.sum(~words.ignored) for words in split.words])
     shapes, (heights, widths) = polygons(split.counted()), scanned.sizes[owners].T
     areas = shapely.area(shapes)
@@ -52,13 +52,13 @@ def _audit(name: str, split: Split, scanned: Scanned) -> list[str]:
     ]
 
 
-def describe(scanned: Scanned) -> dict[str, Any]:
+def describe(scanned: Lists) -> dict[str, Any]:
     split = _split(scanned.frames["train"], scanned)
     empty = sum(bool(words.ignored.all()) for words in split.words)
     return _counts(split) | {"images_without_words": empty}
 
 
-def arrange(scanned: Scanned, dataset: TextDataset) -> Arranged:
+def arrange(scanned: Lists, dataset: TextDataset) -> Arranged:
     frames, notes = dict(scanned.frames), []
     if fractions := missing_fractions(dataset, frames):
         whole = frames["train"]

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pairsight.data.charsets import find_encoding
+from pairsight.data.lists.text import read_blocks
 from pairsight.errors import Problem, UserError
 from pairsight.tasks.text.words import Words
 
@@ -52,12 +52,14 @@ def _word(line: str) -> tuple[list[float], bool]:
 
 
 def parse_words(
-    file: str, content: bytes, encoding: str | None = None
+    file: str, content: bytes, encoding: str | None = None, code_pages: dict[str, str] | None = None
 ) -> tuple[Words, list[Problem]]:
     """The words of the good lines, and a problem for each other line."""
     rows, flags, problems = [], [], []
     try:
-        text = content.decode(find_encoding(file, content, encoding, lambda _: False)[0])
+        text = "".join(
+            read_blocks(file, content, encoding, {} if code_pages is None else code_pages)
+        )
     except UserError as error:
         text = ""
         problems.append(Problem(file, 0, str(error).removeprefix(file).lstrip(",: ")))

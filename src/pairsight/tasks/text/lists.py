@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairsight.data.folders import folder_images
 from pairsight.data.legacy import record_files
-from pairsight.data.lists import Lists
-from pairsight.data.paths import image_base, resolve_paths
-from pairsight.data.tables import IMAGE_NAMES, Role, read_table
+from pairsight.data.lists import IMAGE, Lists, Role, read_table
+from pairsight.data.lists.folders import folder_images
+from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.errors import Problem, UserError
 from pairsight.tasks.text.icdar import parse_words
 from pairsight.tasks.text.records import read_records
@@ -19,7 +18,6 @@ from pairsight.tasks.text.settings import TextDataset
 from pairsight.tasks.text.textfiles import TextFile, image_name, name_key, text_files
 
 COLUMNS = ["file", "row", "image", "name", "words"]
-IMAGE = Role("image", IMAGE_NAMES, "image")
 TRUTH = Role(
     "truth",
     (
@@ -69,7 +67,7 @@ def _pair_by_name(frame: pd.DataFrame, source: str, split: str, lists: Lists) ->
             cause = f"it fits both {shared[0][2]} and {shared[1][2]}: rename or remove one"
             lists.problems.append(Problem(truth.path, 0, cause))
     if spare := [file.path for file in files if file.key.startswith("gt_") and file not in users]:
-        lists.warnings.append(
+        lists.doubts.append(
             f"{len(spare)} ground-truth files have no {split} image (such as {spare[0]})."
         )
     return [shared[0] for shared in users.values() if len(shared) == 1]
@@ -79,14 +77,15 @@ def _pair_listed(path: str, split: str, dataset: TextDataset, lists: Lists) -> l
     if path.lower().endswith(".zip"):
         raise UserError(f"{path}: images are not read from a zip. Unpack it, and give the folder.")
     separate = dataset.truth(split)
-    table = read_table(path, [IMAGE] if separate else [IMAGE, TRUTH], dataset)
-    table.reject(table.frame["image"].duplicated(), "the image is listed twice: remove one row")
-    table.report_to(lists)
+    frame = read_table(path, [IMAGE] if separate else [IMAGE, TRUTH], dataset, lists)
+    twice = frame["image"].duplicated()
+    frame = lists.reject(frame, twice, "the image is listed twice: remove one row")
     if separate:
-        return _pair_by_name(table.frame, separate, split, lists)
-    truths = resolve_paths(table.frame["truth"], image_base(table.file, dataset))
-    rows = zip(table.frame["row"], table.frame["image"], truths, strict=True)
-    return [(table.file, row, image, TextFile(truth)) for row, image, truth in rows]
+        return _pair_by_name(frame, separate, split, lists)
+    truths = resolve_paths(frame["truth"], image_base(os.path.normpath(path), dataset))
+    return list(
+        zip(frame["file"], frame["row"], frame["image"], map(TextFile, truths), strict=True)
+    )
 
 
 def _with_words(paired: list[Paired], dataset: TextDataset, lists: Lists) -> Iterator[tuple]:
@@ -94,7 +93,9 @@ def _with_words(paired: list[Paired], dataset: TextDataset, lists: Lists) -> Ite
         if truth.packed is None:
             lists.watched.append(Path(truth.path))
         try:
-            words, problems = parse_words(truth.path, truth.read(), dataset.encoding)
+            words, problems = parse_words(
+                truth.path, truth.read(), dataset.encoding, lists.code_pages
+            )
         except UserError as error:
             lists.problems.append(Problem(file, row, f"{truth.path}: {error}"))
             continue

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from pairsight.backbones.normalization import NormSettings
     from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.ingest import Scanned
     from pairsight.data.lists import Lists
     from pairsight.training.model import Model
     from pairsight.training.network import Network
@@ -36,12 +35,12 @@ class Text(Task):
 
         return read_lists(dataset)
 
-    def describe(self, scanned: Scanned) -> dict[str, Any]:
+    def describe(self, scanned: Lists) -> dict[str, Any]:
         from pairsight.tasks.text.arrange import describe
 
         return describe(scanned)
 
-    def arrange(self, scanned: Scanned, dataset: TextDataset) -> Arranged:
+    def arrange(self, scanned: Lists, dataset: TextDataset) -> Arranged:
         from pairsight.tasks.text.arrange import arrange
 
         return arrange(scanned, dataset)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pairsight.data.images import has_image_suffix, is_clutter, walk_images
-from pairsight.data.paths import composed
+from pairsight.data.lists.paths import composed
 from pairsight.errors import UserError
 
 MAX_BYTES = 16 << 20

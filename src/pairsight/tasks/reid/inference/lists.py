@@ -3,11 +3,8 @@
 import pandas as pd
 
 from pairsight.data import legacy
-from pairsight.data.headers import name_key
 from pairsight.data.images import has_image_suffix
-from pairsight.data.lists import Lists
-from pairsight.data.tables import body_of, read_grid, table_of
-from pairsight.inference.inputs import IMAGE
+from pairsight.data.lists import IMAGE, Lists, below_header, name_key, open_table, role_frame
 from pairsight.tasks.reid.dataset import ReidDataset
 from pairsight.tasks.reid.lists import lfw
 from pairsight.tasks.reid.lists.tabular import PAIR_ROLES
@@ -20,20 +17,18 @@ def read_unlabelled(path: str, dataset: ReidDataset, lists: Lists) -> pd.DataFra
         frame, problems = legacy.read_pair_records([path], {})
         lists.problems += problems
         return frame
-    grid = read_grid(path, dataset, 1)
+    table = open_table(path, dataset, lists, 1)
     # LFW's rows have no suffixes and differ in length, so they can pass for one column.
-    if not any(has_image_suffix(cell) for row in grid.head for cell in row):
-        split = read_grid(path, dataset, 2)
+    if not any(has_image_suffix(cell) for row in table.head for cell in row):
+        split = open_table(path, dataset, lists, 2)
         if not dataset.columns and lfw.is_lfw(split):
             return lfw.read(split, dataset, lists)
-    body = body_of(grid, (*SIDES, IMAGE), dataset, 1)
-    names = {name_key(name) for name in body.names or ()}
+    table = below_header(table, (*SIDES, IMAGE), dataset, 1)
+    names = {name_key(name) for name in table.names or ()}
     if dataset.columns:
         paired = IMAGE.name not in dataset.columns
     elif all(names & set(side.name_keys()) for side in SIDES):
         paired = True
     else:
-        paired = len(body.image_columns) > 1 and not names & set(IMAGE.name_keys())
-    table = table_of(body, SIDES if paired else [IMAGE], dataset)
-    table.report_to(lists)
-    return table.frame
+        paired = len(table.image_columns) > 1 and not names & set(IMAGE.name_keys())
+    return role_frame(table, SIDES if paired else [IMAGE], dataset, lists)

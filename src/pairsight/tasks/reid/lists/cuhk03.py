@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from pairsight.data.images import walk_images
-from pairsight.data.lists import Lists
+from pairsight.data.lists import Lists, open_table
 from pairsight.data.settings import DatasetSettings
-from pairsight.data.tables import read_grid
 from pairsight.errors import Problem, UserError
 from pairsight.tasks.reid.dataset import ReidDataset
 
@@ -57,11 +56,9 @@ def _read_split(file: str, shots: Shots, lists: Lists) -> pd.DataFrame:
             "`cuhk03_split`."
         )
     # The dataset's `separator` and the like describe the user's own lists, not this file.
-    grid = read_grid(file, DatasetSettings(train=file))
-    lists.watched.append(Path(file))
-    rows = []
-    for index, line in enumerate(grid.lines.tolist()):
-        cells = [cell for cell in grid.row(index) if cell]
+    table, rows = open_table(file, DatasetSettings(train=file), lists), []
+    for line, row in table.rows():
+        cells = [cell for cell in row if cell]
         if len(cells) != 2 or not all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
             lists.problems.append(Problem(file, line, "not `camera pair,person`: correct the row"))
             continue

@@ -5,8 +5,8 @@ import re
 
 import pandas as pd
 
-from pairsight.data.folders import folder_images, keep_labelled
 from pairsight.data.lists import Lists
+from pairsight.data.lists.folders import folder_images, keep_labelled
 from pairsight.errors import UserError
 
 _MARKET = re.compile(r"(-1|\d+)_c0*(\d+)", re.IGNORECASE)

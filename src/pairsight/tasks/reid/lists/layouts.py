@@ -3,7 +3,7 @@
 import os
 
 from pairsight.data import legacy
-from pairsight.data.folders import subfolders
+from pairsight.data.lists.folders import subfolders
 from pairsight.errors import UserError
 
 _MARKET = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}

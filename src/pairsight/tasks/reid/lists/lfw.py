@@ -2,15 +2,13 @@
 
 import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pairsight.data.grid import Grid
 from pairsight.data.images import has_image_suffix
-from pairsight.data.lists import Lists
-from pairsight.data.paths import image_base, resolve_images
+from pairsight.data.lists import Lists, Table
+from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.errors import Problem
 from pairsight.tasks.reid.dataset import ReidDataset
 
@@ -37,29 +35,26 @@ def _is_heading(row: list[str]) -> bool:
     return counts or any(cell.lower().startswith("imagenum") for cell in cells)
 
 
-def is_lfw(grid: Grid) -> bool:
-    pairs = [row for row in grid.head if _pair(row)]
+def is_lfw(table: Table) -> bool:
+    pairs = [row for row in table.head if _pair(row)]
     # Rows of three cells alone could also be `image,identity,camera` without suffixes.
     both_kinds = len({sum(map(bool, row)) for row in pairs}) == 2
-    return len(pairs) * 2 >= len(grid.head) and (both_kinds or _is_heading(grid.head[0]))
+    return len(pairs) * 2 >= len(table.head) and (both_kinds or _is_heading(table.head[0]))
 
 
-def read(grid: Grid, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
-    lists.watched.append(Path(grid.file))
-    lists.warnings += grid.warnings
+def read(table: Table, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
     rows = []
-    for index in range(_is_heading(grid.head[0]), len(grid)):
-        line, pair = int(grid.lines[index]), _pair(grid.row(index))
-        if pair is None:
+    for line, row in table.rows(slice(int(_is_heading(table.head[0])), None)):
+        if (pair := _pair(row)) is None:
             cause = "neither `name 1 2` nor `name 1 other 2`: correct the row"
-            lists.problems.append(Problem(grid.file, line, cause))
+            lists.problems.append(Problem(table.file, line, cause))
             continue
         stems = [f"{name}/{name}_{number:04d}" for name, number in pair]
-        rows.append((grid.file, line, *stems, pair[0][0] == pair[1][0]))
+        rows.append((table.file, line, *stems, pair[0][0] == pair[1][0]))
     frame = pd.DataFrame(rows, columns=["file", "row", "image_a", "image_b", "label"])
-    base, suffix = _find_images(image_base(grid.file, dataset), frame["image_a"][:8].tolist())
+    base, suffix = _find_images(image_base(table.file, dataset), frame["image_a"][:8].tolist())
     for column in ("image_a", "image_b"):
-        frame[column] = resolve_images(frame[column] + suffix, base)
+        frame[column] = pd.array(resolve_paths(frame[column] + suffix, base), "str")
     return frame.astype({"label": np.int8})
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pairsight.data import legacy
 from pairsight.data.lists import Lists
-from pairsight.data.yesno import UNKNOWN, YES, yes_no
-from pairsight.errors import Problem, UserError
+from pairsight.data.lists.yesno import UNKNOWN, YES, yes_no
+from pairsight.errors import UserError
 from pairsight.tasks.reid.dataset import ReidDataset
 
 
@@ -23,16 +23,12 @@ def with_labels(frame: pd.DataFrame, dataset: ReidDataset, lists: Lists) -> pd.D
             f"{frame['file'].iloc[0]}: no label is '{dataset.same_label}'; the list has {values}. "
             "Correct `same_label`."
         )
-    lists.problems += [
-        Problem(
-            file,
-            row,
-            f"label '{label[:40]}' is unclear: use one value for same and one for different, "
-            "such as 1 and 0, or set `same_label`",
-        )
-        for file, row, label in frame.loc[bad, ["file", "row", "label"]].itertuples(index=False)
-    ]
-    return frame.assign(label=labels)[~bad].reset_index(drop=True)
+    causes = (
+        f"label '{label[:40]}' is unclear: use one value for same and one for different, "
+        "such as 1 and 0, or set `same_label`"
+        for label in frame["label"][bad]
+    )
+    return lists.reject(frame.assign(label=labels), bad, causes)
 
 
 def read_records(
@@ -60,7 +56,7 @@ def check_direction(frame: pd.DataFrame, source: str, lists: Lists) -> None:
     # A folder per camera also has no matches within a folder, but few across folders too.
     within, across = 1 - same[together].mean(), same[~together].mean()
     if within > 0.8 and across > 0.8:
-        lists.warnings.append(
+        lists.doubts.append(
             f"{source}: the labels run against the folders. {within:.0%} of the pairs within a "
             f"folder are read as different, and {across:.0%} of those across folders as the same. "
             "If each folder is one identity, set `same_label` to the label that means same."

@@ -2,10 +2,18 @@
 
 import pandas as pd
 
-from pairsight.data.headers import Body, name_key
-from pairsight.data.lists import Lists
-from pairsight.data.tables import IMAGE_NAMES, Role, body_of, read_grid, table_of
-from pairsight.data.yesno import is_outright
+from pairsight.data.lists import (
+    IMAGE,
+    IMAGE_NAMES,
+    Lists,
+    Role,
+    Table,
+    below_header,
+    name_key,
+    open_table,
+    role_frame,
+)
+from pairsight.data.lists.yesno import is_outright
 from pairsight.errors import UserError, suggest
 from pairsight.tasks.reid.dataset import ReidDataset
 from pairsight.tasks.reid.lists import lfw, pairs
@@ -32,7 +40,7 @@ PAIR_ROLES = (
     ),
 )
 IDENTITY_ROLES = (
-    Role("image", IMAGE_NAMES, "image"),
+    IMAGE,
     Role(
         "identity",
         (
@@ -54,39 +62,35 @@ def read(path: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFra
     if unknown := dataset.columns.keys() - known:
         name = min(unknown)
         raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
-    grid = read_grid(path, dataset)
-    if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(grid):
-        return "lfw", lfw.read(grid, dataset, lists)
+    table = open_table(path, dataset, lists)
+    if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(table):
+        return "lfw", lfw.read(table, dataset, lists)
 
-    body = body_of(grid, PAIR_ROLES + IDENTITY_ROLES, dataset)
-    paired = _lists_pairs(body, dataset)
+    table = below_header(table, PAIR_ROLES + IDENTITY_ROLES, dataset)
+    paired = _lists_pairs(table, dataset)
     # One `columns` serves all of a dataset's lists, which may be of both kinds.
     own = _PAIR_NAMES if paired else _IDENTITY_NAMES
     columns = {role: column for role, column in dataset.columns.items() if role in own}
     roles = PAIR_ROLES if paired else IDENTITY_ROLES
-    table = table_of(body, roles, dataset.model_copy(update={"columns": columns}))
-    earlier = len(lists.problems)
-    table.report_to(lists)
+    frame = role_frame(table, roles, dataset.model_copy(update={"columns": columns}), lists)
     if paired:
-        frame = pairs.with_labels(table.frame, dataset, lists)
-        lists.problems[earlier:] = sorted(lists.problems[earlier:], key=lambda each: each.row)
-        if not all(map(is_outright, table.frame["label"].unique())):
-            _check_label_name(table.file, table.columns["label"], dataset)
-        return "pairs", frame
+        labelled = pairs.with_labels(frame, dataset, lists)
+        if not all(map(is_outright, frame["label"].unique())):
+            _check_label_name(table.file, table.title(table.roles["label"]), dataset)
+        return "pairs", labelled
 
-    frame = table.frame
     frame["camera"] = frame["camera"].mask(frame["camera"].isin(_NO_CAMERA), "")
-    guessed = not table.has_header and not columns
+    guessed = table.names is None and not columns
     if guessed and frame["camera"].nunique() > max(frame["identity"].nunique(), 15):
-        lists.warnings.append(
+        lists.doubts.append(
             f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
             "identities. If the order is another, add a header or set `columns`."
         )
     return "identities", frame
 
 
-def _lists_pairs(body: Body, dataset: ReidDataset) -> bool:
-    names = {name_key(name) for name in body.names or ()}
+def _lists_pairs(table: Table, dataset: ReidDataset) -> bool:
+    names = {name_key(name) for name in table.names or ()}
 
     def has(role: Role) -> bool:
         given = dataset.columns.get(role.name)
@@ -97,7 +101,7 @@ def _lists_pairs(body: Body, dataset: ReidDataset) -> bool:
         return True
     if has(IDENTITY_ROLES[0]) and has(IDENTITY_ROLES[1]):
         return False
-    pictured = len(body.image_columns)
+    pictured = len(table.image_columns)
     if pictured == 1:
         # One side's name alone is a pair list that lacks a column, not a list of identities.
         return (has(PAIR_ROLES[0]) or has(PAIR_ROLES[1])) and not has(IDENTITY_ROLES[1])
@@ -107,10 +111,10 @@ def _lists_pairs(body: Body, dataset: ReidDataset) -> bool:
         return bool(pictured)
     if all(names & set(role.name_keys()) for role in PAIR_ROLES[:2]):
         return True
-    if sum(map(bool, body.samples)) < 3:
+    if sum(map(bool, table.samples)) < 3:
         return False
     raise UserError(
-        f"{body.grid.file}: no column holds names such as a.jpg, so it may list pairs or "
+        f"{table.file}: no column holds names such as a.jpg, so it may list pairs or "
         "identities. Add the header `image_a,image_b,label` or `image,identity,camera`, or set "
         "`columns` or `separator`."
     )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pairsight.errors import UserError
+from pairsight.data.lists.text import code_page_warnings
+from pairsight.errors import UserError, listing
 from pairsight.tasks.text.evaluation.matching import match, metrics
 from pairsight.tasks.text.icdar import format_boxes, parse_words
 from pairsight.tasks.text.textfiles import TextFile, text_files
@@ -47,18 +48,16 @@ def _by_image(source: Path, prefixes: tuple[str, ...]) -> dict[str, TextFile]:
     return chosen
 
 
-def _parsed(files: dict[str, TextFile]) -> dict[str, Words]:
+def _parsed(files: dict[str, TextFile], code_pages: dict[str, str]) -> dict[str, Words]:
     words, problems = {}, []
     for image, file in files.items():
         try:
-            words[image], bad = parse_words(file.path, file.read())
+            words[image], bad = parse_words(file.path, file.read(), None, code_pages)
         except UserError as error:
             raise UserError(f"{file.path}: {error}. Check the path.") from None
         problems += bad
     if problems:
-        lines = [f"  {problem}" for problem in problems[:SHOWN_PROBLEMS]]
-        lines += [f"  ... and {len(problems) - len(lines)} more"] * (len(problems) > len(lines))
-        raise UserError("\n".join(["Mend these rows:", *lines]))
+        raise UserError(f"Mend these rows:\n{listing(problems, SHOWN_PROBLEMS)}")
     return words
 
 
@@ -70,15 +69,16 @@ def score_files(truth: Path, found: Path) -> dict[str, Any]:
             f"{len(strays)} result files have no ground truth in {truth} (such as {strays[0]}). "
             "Name them res_NAME.txt to match gt_NAME.txt, or remove them."
         )
-    boxes = {image: words.corners for image, words in _parsed(results).items()}
+    pages: dict[str, str] = {}
+    boxes = {image: words.corners for image, words in _parsed(results, pages).items()}
     nothing = np.zeros((0, 4, 2))
     matchings = [
-        match(words, boxes.get(image, nothing)) for image, words in _parsed(truths).items()
+        match(words, boxes.get(image, nothing)) for image, words in _parsed(truths, pages).items()
     ]
-    scores: dict[str, Any] = dict(metrics(matchings))
+    warnings = code_page_warnings(pages)
     if absent := [file.path for image, file in truths.items() if image not in results]:
-        scores["warnings"] = [
+        warnings += [
             f"{len(absent)} images have no result file in {found} (such as that of {absent[0]}). "
             "Their words count as missed."
         ]
-    return scores
+    return {**metrics(matchings), **({"warnings": warnings} if warnings else {})}

@@ -4,24 +4,27 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from pairsight.data.grid import HEAD_ROWS, Grid, clean
+import numpy as np
+import pandas as pd
+
 from pairsight.data.images import has_image_suffix
+from pairsight.data.lists.table import HEAD_ROWS, Table, clean
 from pairsight.errors import UserError, suggest
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_workbook(file: str, content: bytes, sheet: str | None) -> Grid:
+def read_workbook(file: str, content: bytes, sheet: str | None) -> Table:
     import openpyxl  # Slow to import, and most lists are text.
 
     try:
         with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter here.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = {each.title: each for each in book.worksheets}
-            return Grid.from_rows(file, _rows(sheets[_choose(file, sheets, sheet)]))
+            rows = dict(_rows(sheets[_choose(file, sheets, sheet)]))
     except (UserError, MemoryError):
         raise
     except Exception:  # openpyxl passes on the errors of its zip and XML parsers.
@@ -29,6 +32,8 @@ def read_workbook(file: str, content: bytes, sheet: str | None) -> Grid:
             f"{file} is an archive, or a workbook that is damaged, encrypted or not xlsx. "
             "Unpack it, or save it as xlsx or CSV."
         ) from None
+    cells, words = pd.factorize(np.fromiter(chain.from_iterable(rows.values()), object))
+    return Table.of(file, words, cells, pd.Series(map(len, rows.values()), list(rows), int))
 
 
 def _choose(file: str, sheets: dict[str, Any], given: str | None) -> str:
@@ -59,7 +64,7 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
             cells.pop()
         # A sheet stores nothing for empty cells at the end of a row; a CSV export has them.
         width = max(width, len(cells))
-        yield number, cells + [""] * (width - len(cells))
+        yield number, cells and cells + [""] * (width - len(cells))
 
 
 def _text(cell: Any) -> str:

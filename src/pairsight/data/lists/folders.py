@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from pairsight.data.images import FORMAT_NAMES, is_clutter, walk_images
-from pairsight.data.lists import Lists
-from pairsight.data.paths import composed
+from pairsight.data.lists.collection import Lists
+from pairsight.data.lists.paths import composed
 from pairsight.errors import Problem, UserError
 
 
@@ -41,13 +41,13 @@ def keep_labelled(
     return frame[labelled].reset_index(drop=True)
 
 
-def read_label_folders(folder: str | Path, lists: Lists, noun: str = "class") -> pd.DataFrame:
+def read_label_folders(folder: str | Path, lists: Lists) -> pd.DataFrame:
     """`file`, `row`, `image` and `label`. Adds to the problems and watched folders of `lists`."""
     frame = folder_images(folder, lists)
     labelled = frame["label"] != ""
     if not labelled.any():
         raise UserError(
-            f"{folder} holds images but no labels. Make a folder per {noun}, or give a list."
+            f"{folder} holds images but no labels. Make a folder per class, or give a list."
         )
-    cause = f"the image has no {noun}: move it into the folder of its {noun}"
+    cause = "the image has no class: move it into the folder of its class"
     return keep_labelled(frame, labelled, cause, lists)

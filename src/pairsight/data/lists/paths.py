@@ -7,9 +7,6 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from pairsight.data.settings import DatasetSettings
 
 _WINDOWS_ABSOLUTE = re.compile(r"[A-Za-z]:/|//")
@@ -25,15 +22,8 @@ def image_base(path: str | Path, dataset: DatasetSettings) -> str:
     return os.path.normpath(os.path.expanduser(dataset.root or os.path.dirname(path)))
 
 
-def resolve_images(cells: pd.Series, base: str) -> pd.Series:
-    """A normalised path for each cell, relative if `base` is. No file is opened."""
-    codes, unique = pd.factorize(cells)
-    paths = np.array(resolve_paths(unique.tolist(), base), dtype=object)
-    return pd.Series(paths[codes], index=cells.index, dtype="str")
-
-
 def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
-    """As `resolve_images`, for distinct cells. An empty cell stays empty."""
+    """A normalised path for each cell, relative if `base` is. An empty cell stays empty."""
     inside = os.path.join(os.path.abspath(base), "")
 
     @cache

@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from pairsight.data.grid import HEAD_ROWS, Grid
 from pairsight.data.images import has_image_suffix
-from pairsight.data.paths import composed
-from pairsight.data.yesno import is_yes_no
+from pairsight.data.lists.paths import composed
+from pairsight.data.lists.table import Table, name_key
+from pairsight.data.lists.yesno import is_yes_no
 from pairsight.errors import UserError
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
@@ -19,71 +18,25 @@ _RULE = re.compile(r"[-=_*+: ]*|```\w*")
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 
-def name_key(name: str) -> str:
-    """`Image A`, `image_a` and `imageA` are one name."""
-    return re.sub(r"[\W_]+", "", composed(name).casefold())
-
-
-@dataclass
-class Body:
-    """The data rows of a grid, and the names of their columns."""
-
-    grid: Grid
-    rows: np.ndarray
-    width: int
-    names: list[str] | None
-
-    @cached_property
-    def samples(self) -> list[list[str]]:
-        """For each column, its filled cells in rows taken evenly from the whole list."""
-        rows = self.rows[:: len(self.rows) // HEAD_ROWS + 1]
-        columns = (self.grid.codes(column, rows) for column in range(self.width))
-        return [list(self.grid.words[codes[codes > 0]]) for codes in columns]
-
-    @cached_property
-    def image_columns(self) -> list[int]:
-        return [
-            column
-            for column, cells in enumerate(self.samples)
-            if sum(map(has_image_suffix, cells)) * 2 > len(cells)
-        ]
-
-    def codes(self, column: int) -> np.ndarray:
-        return self.grid.codes(column, self.rows)
-
-    def title(self, column: int) -> str:
-        return (self.names[column] if self.names else "") or f"column {column + 1}"
-
-    def is_row_number(self, column: int) -> bool:
-        """Whether a column counts the rows, as a data frame's index does."""
-        if self.names and re.fullmatch(r"|unnamed\d+", name_key(self.names[column])):
-            cells = self.samples[column]
-            if column == 0 and all(cell.isdecimal() for cell in cells):
-                return True
-        cells = list(self.grid.words[self.grid.codes(column, self.rows[:HEAD_ROWS])])
-        return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
-
-
-def find_body(grid: Grid, known: Collection[str], fewest: int, header: bool | None) -> Body:
+def data_rows(table: Table, known: Collection[str], fewest: int, header: bool | None) -> Table:
     """`known` holds the keys of the usual column names; a row needs `fewest` cells."""
-    head = grid.head
-    at, start = _find_header(head, known, fewest, header)
-    names = None if at is None else [composed(name) for name in head[at]]
-    rows = _data_rows(grid, start, at)
-    if not len(rows):
-        raise UserError(f"{grid.file} has no rows of data. Add some, or check the path.")
+    at, start = _find_header(table.head, known, fewest, header)
+    data = replace(table, cells=table.cells[_is_kept(table, start, at)])
+    if data.cells.empty:
+        raise UserError(f"{table.file} has no rows of data. Add some, or check the path.")
     # Of two lengths that are equally common, the longer one loses no cell.
-    lengths = np.bincount(grid.lengths[rows])
+    lengths = np.bincount(data.lengths)
     width = len(lengths) - 1 - int(lengths[::-1].argmax())
+    names = None if at is None else [composed(name) for name in table.head[at]]
     if names is None or _is_numbering(names):
-        return Body(grid, rows, width, None)
+        return replace(data, width=width)
     if width == len(names) - 1 and names[0] == "#":  # NumPy's `# a b label`.
         names = names[1:]
     if width == len(names) + 1 and names[-1]:
-        unnamed = Body(grid, rows, width, ["", *names])
+        unnamed = replace(data, width=width, names=["", *names])
         if unnamed.samples[-1] and unnamed.is_row_number(0):  # R leaves out the index's name.
             return unnamed
-    return Body(grid, rows, len(names), names)
+    return replace(data, width=len(names), names=names)
 
 
 def _find_header(
@@ -149,19 +102,19 @@ def _is_remark(row: list[str]) -> bool:
     return all(_RULE.fullmatch(cell) for cell in row)
 
 
-def _data_rows(grid: Grid, start: int, header: int | None) -> np.ndarray:
+def _is_kept(table: Table, start: int, header: int | None) -> np.ndarray:
     """The rows from `start` on, less remarks, totals and the repeated headers of joined files."""
-    rows = np.arange(start, len(grid))
-    names = None if header is None else grid.row(header)
-    suspect = np.array([word[:1] in "#-=_*+:`" for word in grid.words], dtype=bool)
+    names = None if header is None else table.head[header]
+    suspect = np.array([word[:1] in "#-=_*+:`" for word in table.words], dtype=bool)
+    firsts = table.codes(0)
     if header is not None:
-        suspect[grid.cells[grid.starts[header]]] = True
-    keep = np.ones(len(rows), dtype=bool)
-    for index in np.flatnonzero(suspect[grid.codes(0, rows)]):
-        row = grid.row(rows[index])
-        keep[index] = row != names and not _is_remark(row)
-    rows = rows[keep]
-    return rows[:-1] if len(rows) > 1 and _is_total(grid.row(rows[-1])) else rows
+        suspect[firsts[header]] = True
+    keep = np.arange(len(firsts)) >= start
+    doubtful = keep & suspect[firsts]
+    keep[doubtful] = [row != names and not _is_remark(row) for _, row in table.rows(doubtful)]
+    last = np.flatnonzero(keep)[1:][-1:]
+    keep[last] = [not _is_total(row) for _, row in table.rows(last)]
+    return keep
 
 
 def _is_total(row: list[str]) -> bool:

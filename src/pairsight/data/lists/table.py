@@ -1,0 +1,149 @@
+"""The cells of a list as one table."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data.images import has_image_suffix
+from pairsight.data.lists.paths import composed
+from pairsight.errors import UserError
+from pairsight.files import FORMULA_STARTS
+
+HEAD_ROWS = 500
+MAX_ABSENT_CELLS = 100_000_000
+
+_PADDING = " \t\r\n\xa0\u3000\u200b\ufeff\x1a"
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+_WHOLE_NUMBER = re.compile(r"(-?\d+(\.0)?)?")
+# No-break spaces and full-width digits.
+_LOOK_ALIKES = {0xA0: " ", 0x202F: " "} | {0xFF10 + digit: str(digit) for digit in range(10)}
+
+
+def clean(cell: str) -> str:
+    """A cell without padding, and without the marks that keep a spreadsheet from changing it."""
+    text = cell.strip(_PADDING)
+    if text.startswith("'") and text[1:].startswith(FORMULA_STARTS):
+        return text[1:].strip(_PADDING)
+    if text.startswith("=") and (kept := _KEPT_AS_TEXT.fullmatch(text)):
+        return kept[1]
+    return "" if text in _SPREADSHEET_ERRORS else text
+
+
+def plain(words: list[str]) -> list[str]:
+    """One spelling for what looks the same, so that an identity does not fall in two."""
+    words = [word if word.isascii() else composed(word).translate(_LOOK_ALIKES) for word in words]
+    # One gap in a column of whole numbers makes pandas write 7 as 7.0.
+    if all(map(_WHOLE_NUMBER.fullmatch, words)):
+        return [word.removesuffix(".0") for word in words]
+    return words
+
+
+def name_key(name: str) -> str:
+    """`Image A`, `image_a` and `imageA` are one name."""
+    return re.sub(r"[\W_]+", "", composed(name).casefold())
+
+
+@dataclass
+class Table:
+    """The rows of a file that hold any text.
+
+    A pair list repeats each path hundreds of times, so a cell is an index into `words`, and all
+    work on text is done once per distinct word. Word 0 is the empty cell.
+    """
+
+    file: str
+    words: np.ndarray
+    cells: pd.DataFrame
+    """Indexed by the line in the file, from 1. Past the end of a short row, cells are -1."""
+    width: int
+    """How many columns the list has. A bad row may have more cells."""
+    names: list[str] | None = None
+    """The header, once it is found."""
+    roles: dict[str, int] = field(default_factory=dict)
+    """Role to column, once they are given."""
+
+    @classmethod
+    def of(cls, file: str, words: Iterable[str], cells: np.ndarray, lengths: pd.Series) -> "Table":
+        """`cells` index `words`, row after row. `lengths` counts each row's cells, by its line."""
+        numbers = {"": 0}
+        cleaned = np.array([numbers.setdefault(clean(w), len(numbers)) for w in words], np.int32)
+        if len(numbers) == 1:
+            raise UserError(f"{file} is empty. Add rows, or check the path.")
+        lengths = lengths[lengths > 0]
+        width = int(lengths.max())
+        if width * len(lengths) - len(cells) > MAX_ABSENT_CELLS:
+            raise UserError(
+                f"{file}, row {lengths.idxmax()}: {width:,} cells are far more than the other rows "
+                "have. Remove the stray ones."
+            )
+        rows = np.full((len(lengths), width), -1, np.int32)
+        rows[np.arange(width) < lengths.to_numpy()[:, None]] = cleaned[cells]
+        frame = pd.DataFrame(rows, lengths.index, copy=False)[(rows > 0).any(axis=1)]
+        return cls(file, np.array(list(numbers), dtype=object), frame, width)
+
+    def rows(self, chosen: slice | np.ndarray = slice(None)) -> Iterator[tuple[int, list[str]]]:
+        """The line and the cells of each row, at its own length."""
+        part = self.cells.iloc[chosen]
+        for line, cells in zip(part.index.tolist(), part.to_numpy(), strict=True):
+            yield line, self.words[cells[cells >= 0]].tolist()
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        return [row for _, row in self.rows(slice(HEAD_ROWS))]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.asarray((self.cells.to_numpy() >= 0).sum(axis=1))
+
+    def codes(self, column: int) -> np.ndarray:
+        """A column's cells; empty where a row is too short."""
+        return np.asarray(self.cells[column].to_numpy().clip(0))
+
+    def distinct(self, column: int) -> tuple[np.ndarray, list[str]]:
+        """A column's words, after each row's place among them."""
+        places, used = pd.factorize(self.codes(column))
+        return places, self.words[used].tolist()
+
+    @cached_property
+    def samples(self) -> list[list[str]]:
+        """For each column, its filled cells in rows taken evenly from the whole list."""
+        rows = self.cells.to_numpy()[:: len(self.cells) // HEAD_ROWS + 1, : self.width]
+        return [self.words[cells[cells > 0]].tolist() for cells in rows.T]
+
+    @cached_property
+    def image_columns(self) -> list[int]:
+        return [
+            column
+            for column, cells in enumerate(self.samples)
+            if sum(map(has_image_suffix, cells)) * 2 > len(cells)
+        ]
+
+    def title(self, column: int) -> str:
+        return (self.names[column] if self.names else "") or f"column {column + 1}"
+
+    def is_row_number(self, column: int) -> bool:
+        """Whether a column counts the rows, as a data frame's index does."""
+        if self.names and re.fullmatch(r"|unnamed\d+", name_key(self.names[column])):
+            cells = self.samples[column]
+            if column == 0 and all(cell.isdecimal() for cell in cells):
+                return True
+        cells = self.words[self.codes(column)[:HEAD_ROWS]].tolist()
+        return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+    def extras(self) -> pd.DataFrame:
+        """The text of the columns without a role, by line and title. An index is left out."""
+        extras = {}
+        for column in range(self.width):
+            if column in self.roles.values() or (column == 0 and self.is_row_number(0)):
+                continue
+            places, words = self.distinct(column)
+            if any(words) or (self.names and self.names[column]):
+                title = self.title(column)
+                title = f"{title} (column {column + 1})" if title in extras else title
+                extras[title] = pd.array(plain(words), dtype="str").take(places)
+        return pd.DataFrame(extras, self.cells.index)

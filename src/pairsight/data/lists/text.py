@@ -1,0 +1,83 @@
+"""From a user's bytes to text."""
+
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from pairsight.errors import UserError
+
+UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
+JUDGED_BYTES = 8 << 20
+"""Of a longer file. The detector holds a decoded copy of all that it is given."""
+_BLOCK_CHARACTERS = 1 << 17
+
+
+def read_bytes(file: str) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise UserError(f"{file}: {error.strerror}. Check the path, or run `dvc pull`.") from None
+
+
+def _encoding(content: bytes, given: str | None) -> str | None:
+    # In all these encodings, a character starts between two such bytes.
+    cuts = (at for at in range(JUDGED_BYTES, len(content), 4) if content[at - 1 : at + 1].isascii())
+    judged = content[: next(cuts, None)]
+    matches = from_bytes(
+        judged,
+        steps=100,
+        threshold=math.inf,  # A list is not prose: no reading is too odd, if it decodes.
+        cp_isolation=UNICODE + CODE_PAGES,
+        preemptive_behaviour=False,
+    )
+    # The best match comes first, but for a few names in UTF-8 that is often a code page.
+    best = max(matches, key=lambda m: m.encoding == "utf_8" and 0 not in judged, default=None)
+    return best.encoding if best and (best.bom or not given) else given
+
+
+def read_blocks(
+    file: str, content: bytes, given: str | None, code_pages: dict[str, str]
+) -> Iterator[str]:
+    """The text, some whole lines at a time. A code page that is chosen joins `code_pages`."""
+    encoding = _encoding(content, given)
+    if encoding is None:
+        raise UserError(
+            f"{file} is not a text file, or its encoding is unclear. Give a list saved as CSV in "
+            "UTF-8 or as xlsx, or set `encoding`."
+        )
+    if encoding in CODE_PAGES and not given:
+        code_pages[file] = encoding
+    try:
+        codec = "utf_8_sig" if encoding == "utf_8" else encoding
+        stream = io.TextIOWrapper(io.BytesIO(content), codec, newline="")
+        while text := stream.read(_BLOCK_CHARACTERS):
+            yield text + stream.readline()
+    except UnicodeDecodeError as error:
+        # The error's `object` ends where the stream has stopped.
+        before = content[: stream.buffer.tell() - len(error.object) + error.start]
+        row = before.decode(encoding, "replace").count("\n") + 1
+        raise UserError(
+            f"{file}, row {row}: the text is not valid {encoding.replace('_', '-')}. "
+            "Save the list as UTF-8, or set `encoding` to the one that it has."
+        ) from None
+    except (LookupError, ValueError):
+        raise UserError(
+            f"{file} cannot be read with `encoding: {encoding}`. "
+            "Use a name such as utf-8 or cp1252."
+        ) from None
+
+
+def code_page_warnings(code_pages: dict[str, str]) -> list[str]:
+    """One for each code page, since a dataset may have a text file for every image."""
+    files: dict[str, list[str]] = {}
+    for file, name in code_pages.items():
+        files.setdefault(name, []).append(file)
+    return [
+        f"{first}{f' (like {len(more):,} more)' * bool(more)} is not UTF-8 and is read as {name}. "
+        "If names look wrong, set `encoding`."
+        for name, (first, *more) in files.items()
+    ]
