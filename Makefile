@@ -9,13 +9,16 @@ INSTALLED := .venv/installed-gpu$(GPU)
 export PATH := $(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test bench lint install schema
+.PHONY: run test quick bench lint install schema
 
 run: $(INSTALLED)
 	"$(BIN)/snakemake" $(ARGS) --rerun-incomplete --cores all --resources gpu=4
 
 test: $(INSTALLED)
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+quick: $(INSTALLED)
+	$(MAKE) test ARGS='-m "not slow" $(ARGS)'
 
 bench: $(INSTALLED)
 	"$(BIN)/python" -m benchmarks $(ARGS)
@@ -24,6 +27,7 @@ lint: $(INSTALLED)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" src
+	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/snakefmt" --check Snakefile workflow
 
 schema: $(INSTALLED)

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.material import ALIGN, Material, Skipped, ingested, named, trainer
 from benchmarks.measuring import Figure
-from pairsight.data.dataset import Dataset
+from pairsight.data.store.dataset import Dataset
 from pairsight.training.schedules import learning_rate
 
 SEEDS = (0, 1, 2)
@@ -45,7 +45,7 @@ def baseline(material: Material, data: Dataset, **keys: Any) -> tuple[float, flo
     for split, file in files.items():
         pairs = np.random.default_rng(settings.seed).permutation(data.arrays[f"{split}_pairs"])
         write_records(named(data, pairs), file)
-    original = Original(run.model.get_weights(), settings, plan.batch_norm_momentum)
+    original = Original(run.model.runner.get_weights(), settings, plan.batch_norm_momentum)
     start = time.perf_counter()
     options = {"seed": settings.seed, "shift": settings.augment.shift}
     batches = read_records(files["train"], settings.image_size, plan.batch_size, **options)

@@ -15,14 +15,14 @@ import numpy as np
 
 from pairsight.config.loading import parse_dataset
 from pairsight.config.runs import resolve_run
-from pairsight.data.dataset import Dataset
-from pairsight.data.ingest import ingest
-from pairsight.tasks import get_task
-from pairsight.tasks.reid.identities import Members, training_pairs
+from pairsight.core.budget import budget
+from pairsight.core.settings import JobSettings
+from pairsight.data.store.dataset import Dataset
+from pairsight.data.store.ingest import ingest
+from pairsight.tasks import get_outline, get_task
+from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.training.gpus import visible_gpus
 from pairsight.training.runtime import start_tensorflow
-from pairsight.training.schedules import budget
-from pairsight.training.settings import JobSettings
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices
@@ -52,7 +52,7 @@ class Material:
             return Dataset(folder)
         if self.market:
             return ingested(folder, train=self.market, val_fraction=0.05)
-        from pairsight.tasks.reid.synthetic import draw_pedestrians
+        from pairsight.tasks.reid.synthetic.dataset import draw_pedestrians
 
         draw_pedestrians(drawn := self.work / "pedestrians")
         splits = ("train", "val", "test", "query", "gallery")
@@ -103,7 +103,7 @@ def trainer(material: Material, data: Dataset, **keys: Any) -> Trainer:
     from pairsight.training.setup import initial_model
 
     usual = {"dataset": "data", "weights": "none", "steps": 100_000, "summary_every": 0}
-    settings = resolve_run(task, usual | keys)
+    settings = resolve_run(get_outline(task.name), usual | keys)
     folder, weights = Path(tempfile.mkdtemp(dir=material.work)), None
     if settings.weights.source != "none":
         prepare_weights(

@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.material import ALIGN, Material, Skipped, named, trainer
 from benchmarks.measuring import Figure, rates
 from benchmarks.ranking_memory import write_arrays
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation.protocol import Labels
 from pairsight.tasks.reid.evaluation.ranking import cosine, rank
 from pairsight.tasks.reid.evaluation.search import Search
-from pairsight.tasks.reid.identities import Members
 from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation
 
@@ -63,7 +63,10 @@ def whole_gallery(material: Material) -> Iterator[Figure]:
     from benchmarks.original.records import read_records, write_records
 
     images = data.arrays["train_images"][:SAMPLED_IMAGES]
-    original, records = Original(model.get_weights(), model.settings), material.work / "ranked"
+    original, records = (
+        Original(model.runner.get_weights(), model.settings),
+        material.work / "ranked",
+    )
     write_records(named(data, rng.choice(images, (SAMPLED_PAIRS, 3))), records)
     latest: list[Encoded] = []
 
@@ -106,7 +109,7 @@ def shortlist(material: Material) -> Iterator[Figure]:
     data = material.people()
     run, whole = trainer(material, data, **SHRUNK), Search.of(data, ReidEvaluation())
     run.train()
-    run.model.task.calibrate(run.model, data)
+    run.model.calibrate(data)
     assert whole is not None
     search = _subset(whole)
     encoded = Encoded(run.model, data.images.load, search.query.images, search.gallery.images)

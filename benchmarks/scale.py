@@ -15,8 +15,8 @@ import yaml
 
 from benchmarks.material import Material, devices, drawn_pairs, ingested, named, trainer, write_list
 from benchmarks.measuring import Figure, in_new_process, peak_megabytes, rates
-from pairsight.data.dataset import Dataset
-from pairsight.tasks.reid.identities import Members
+from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid.data.identities import Members
 
 ORIGINAL_PAIRS = 1_292_196
 IMAGES, PAIRS, PER_IDENTITY = 10_000, 130_000, 10

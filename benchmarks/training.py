@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.material import ALIGN, Material, devices, drawn_pairs, named, trainer
 from benchmarks.measuring import Figure, rates
-from pairsight.tasks.reid.identities import Members
-from pairsight.training.sampling import Part
+from pairsight.core.sampling import Part, load_batch
+from pairsight.tasks.reid.data.identities import Members
 
 if TYPE_CHECKING:
     from pairsight.training.loop import Trainer
@@ -43,7 +43,7 @@ def _shares(name: str, run: Trainer, steps_per_second: float, peak: float) -> It
     from benchmarks.operations import operations
 
     def count() -> int:
-        batch = run.sampler.batch(0, Part())
+        batch = load_batch(run.sampler, run.data.images.load, 0, Part())
         tensors = {key: tf.constant(values) for key, values in batch.items()}
         return operations(lambda: run.step.gradients(tensors, tf.constant(0, tf.int64)))
 
@@ -70,7 +70,7 @@ def original_model(material: Material) -> Iterator[Figure]:
     pairs = drawn_pairs(Members.from_arrays(data.arrays, "train"), 12_000)
     write_records(named(data, pairs), records)
     batches = iter(read_records(records, settings.image_size, IMAGES // 2, seed=0, flip=True))
-    original = Original(runs["listed"].model.get_weights(), settings)
+    original = Original(runs["listed"].model.runner.get_weights(), settings)
     count = 3 if devices().kind == "CPU" else 50
 
     def baseline() -> float:

@@ -4,19 +4,21 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from support import engine
 from support.cases import reid
+from support.engine import batch_of
+from support.project import ROOT
 
 from benchmarks.material import ALIGN, named
 from benchmarks.operations import operations
 from benchmarks.original.network import Original
 from benchmarks.original.records import read_records, write_records
-from pairsight.training.sampling import Part
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +35,13 @@ def test_the_baseline_is_the_same_model_and_learns(data, tmp_path):
     shrunk = {"endpoint": "Mixed_3b", "image_size": [40, 24], "width": 128, "dense_width": 32}
     run = engine.trainer(data, tmp_path, model=ALIGN, batch_size=16, steps=4, **shrunk)
     run.train()
-    original = Original(run.model.get_weights(), run.settings)
-    batch = run.sampler.batch(0, Part())
+    original = Original(run.model.runner.get_weights(), run.settings)
+    batch = batch_of(run.sampler, 0)
     a, b = np.split(batch["images"].astype(np.float32), 2)
     expected = original.score(a, b).numpy()
-    features = run.model.run("encode", batch["images"])
+    features = run.model.runner.run("encode", batch["images"])
     sides = ({name: np.split(v, 2)[side] for name, v in features.items()} for side in (0, 1))
-    found = run.model.run("compare", *sides, size=128)["score"]
+    found = run.model.runner.run("compare", *sides, size=128)["score"]
     assert np.ptp(expected) > 0.01
     np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
@@ -75,7 +77,7 @@ def test_operations_are_counted_forwards_and_backwards():
 
 def test_the_command_prints_and_stores_figures_and_says_what_it_skips(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "metrics", "learning", "--rounds", "1"]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [ROOT, ROOT / "src"]))}
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "Skipped `learning`" in result.stderr and "--omniglot" in result.stderr

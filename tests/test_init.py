@@ -31,6 +31,7 @@ def project(tmp_path, monkeypatch):
     return project
 
 
+@pytest.mark.slow
 def test_a_wheel_makes_a_project_that_snakemake_and_dvc_accept(project, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
@@ -42,6 +43,7 @@ def test_a_wheel_makes_a_project_that_snakemake_and_dvc_accept(project, tmp_path
     (shipped / "config/from-the-wheel").touch()
 
     write_people(project / "data/my people", images=2)
+    project.warm = False
     project.environment["PYTHONPATH"] = str(tmp_path / "site")
     project.run(sys.executable, "-m", "pairsight", "init", ".", "--train", "data/my people")
     assert (project / "config/from-the-wheel").exists()

@@ -4,22 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pairsight.api import load
     from pairsight.backbones.catalog import Backbone, register_backbone
     from pairsight.errors import UserError
-    from pairsight.inference.loading import load
+    from pairsight.tasks import register_task
+    from pairsight.tasks.reid.losses import register_loss
     from pairsight.tasks.reid.matchers import register_matcher
 
     __version__: str
 
-__all__ = ["Backbone", "UserError", "__version__", "load", "register_backbone", "register_matcher"]
+__all__ = [
+    "Backbone",
+    "UserError",
+    "__version__",
+    "load",
+    "register_backbone",
+    "register_loss",
+    "register_matcher",
+    "register_task",
+]
 
 # Every job and command imports this file, so each name is imported when it is first used.
 _HOMES = {
     "Backbone": "backbones.catalog",
     "UserError": "errors",
-    "load": "inference.loading",
+    "load": "api",
     "register_backbone": "backbones.catalog",
+    "register_loss": "tasks.reid.losses",
     "register_matcher": "tasks.reid.matchers",
+    "register_task": "tasks",
 }
 
 

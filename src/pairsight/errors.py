@@ -1,12 +1,23 @@
 """Mistakes that a user can mend."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 
 class UserError(Exception):
     """Names the cause and the remedy. Commands print it without a traceback."""
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn a file that cannot be read into a UserError."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{error.filename or path}: {error.strerror}"
+        raise UserError(f"{cause}. Check the path, or run `dvc pull`.") from None
 
 
 @dataclass(frozen=True, order=True)
@@ -27,6 +38,10 @@ def listing(problems: Sequence[Problem], limit: int, rest: str = "") -> str:
     lines = [f"  {problem}" for problem in problems[:limit]]
     more = len(problems) - limit
     return "\n".join(lines + [f"  ... and {more:,} more{rest}"] * (more > 0))
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names[:3]) + ", ..." * (len(names) > 3)
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

@@ -14,12 +14,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import platformdirs
 import psutil
 
-from pairsight.errors import UserError
+from pairsight.errors import UserError, reading
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Json = dict[str, Any]
+"""A JSON object."""
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
@@ -98,10 +102,9 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
 def read_versioned(path: Path, version: int) -> dict[str, Any]:
     """Read a stored JSON object whose `format_version` is at most `version`."""
     try:
-        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        with reading(path):
+            content: Json = json.loads(path.read_bytes())
         found = int(content["format_version"])
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Check the path, or run `dvc pull`.") from None
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} is damaged or not Pairsight's. Restore or rebuild it.") from None
     if found > version:
@@ -126,6 +129,11 @@ def csv_text(table: "pd.DataFrame") -> str:
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     write_text(path, csv_text(table))
+
+
+def cache_folder(name: str) -> Path:
+    root = os.environ.get("PAIRSIGHT_CACHE") or platformdirs.user_cache_dir("pairsight")
+    return Path(root).expanduser() / name
 
 
 def file_digest(path: str | Path) -> str:

@@ -1,12 +1,44 @@
-"""Importing the modules in which users register their own matchers and backbones."""
+"""Importing the modules in which users register their own parts, and the registries of those."""
 
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Generic, TypeVar
 
-from pairsight.errors import UserError
+from pairsight.errors import UserError, suggest
+
+Entry = TypeVar("Entry")
+
+
+def resolved(entry: Entry | str) -> Entry:
+    return resolve_name(entry) if isinstance(entry, str) else entry
+
+
+class Registry(Generic[Entry]):
+    """Parts by name. One given as `module:name` is imported when it is first used."""
+
+    def __init__(self, kind: str, built_in: Mapping[str, str]) -> None:
+        self.kind, self.built_in = kind, built_in
+        self.entries: dict[str, Entry | str] = dict(built_in)
+
+    def register(self, name: str, entry: Entry | str) -> None:
+        if name in self.built_in:
+            raise UserError(f"'{name}' is a built-in {self.kind}. Give yours another name.")
+        self.entries[name] = entry
+
+    def check(self, name: str) -> None:
+        if name not in self.entries:
+            raise UserError(
+                f"There is no {self.kind} '{name}'. {suggest(name, self.entries)} For one of your "
+                "own, name its module under `plugins` in the config, or in PAIRSIGHT_PLUGINS."
+            )
+
+    def resolve(self, name: str) -> Entry:
+        self.check(name)
+        return resolved(self.entries[name])
 
 
 def load_plugins(modules: Sequence[str] = ()) -> list[Path]:

@@ -51,6 +51,12 @@ def start(name, model, folder, backbones=None, **settings):
     return warm_start(model, backbones or [model], folder / "prepared.safetensors", settings)
 
 
+def on_one(model, image):
+    """oneDNN is far slower on a batch of one than on a batch of two."""
+    outputs = model(np.repeat(image, 2, axis=0))
+    return tf.nest.map_structure(lambda maps: np.asarray(maps)[:1], outputs)
+
+
 def assert_close(found, expected, label=""):
     """Within 1e-4 of the largest expected value."""
     largest = np.abs(expected).max()
@@ -60,8 +66,8 @@ def assert_close(found, expected, label=""):
 
 def assert_matches_slim(name, model, fast=False):
     with fast_convolutions() if fast else nullcontext():
-        maps = model((fill.image() + 1) * 127.5)
+        maps = on_one(model, (fill.image() + 1) * 127.5)
     probes = np.load(REFERENCE / f"{name}.npz")
     for endpoint, shape in reference(name)["endpoints"].items():
         assert list(maps[endpoint].shape[1:]) == shape
-        assert_close(fill.probe(maps[endpoint].numpy()), probes[endpoint], endpoint)
+        assert_close(fill.probe(maps[endpoint]), probes[endpoint], endpoint)

@@ -27,7 +27,7 @@ def test_all_but_the_networks_import_without_tensorflow():
 def test_maps_have_the_catalogs_strides_at_any_size(name, last_stride):
     backbone = get_backbone(name)
     model = build(name, list(backbone.endpoints), last_stride=last_stride)
-    for endpoint, features in model(np.zeros((1, 65, 33, 3), "float32")).items():
+    for endpoint, features in model(np.zeros((2, 65, 33, 3), "float32")).items():
         stride = backbone.stride(endpoint, last_stride)
         assert features.shape[1:3] == (-(-65 // stride), -(-33 // stride))
 

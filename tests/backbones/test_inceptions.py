@@ -6,6 +6,7 @@ from pairsight.backbones.catalog import get_backbone
 
 
 @pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "resnet_v2"])
+@pytest.mark.slow
 def test_matches_tf_slim(version, tmp_path):
     name = f"inception_{version}"
     backbone = get_backbone(name)
@@ -28,5 +29,5 @@ def test_matches_tf_slim(version, tmp_path):
 
 @pytest.mark.parametrize("name", ["inception_v3", "inception_v4", "inception_resnet_v2"])
 def test_early_endpoints_take_small_images(name):
-    maps = build(name, ["Mixed_5b"], (64, 32))(np.zeros((1, 64, 32, 3), "float32"))
+    maps = build(name, ["Mixed_5b"], (64, 32))(np.zeros((2, 64, 32, 3), "float32"))
     assert maps["Mixed_5b"].shape[1:3] == (5, 1)

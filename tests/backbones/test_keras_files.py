@@ -6,8 +6,10 @@ from backbones.stand_ins import assert_close, build, start, write_checkpoint
 
 from pairsight.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 # One side is odd and one even at most strides, because NASNet pads them differently.
-IMAGE = np.random.default_rng(0).uniform(0, 255, (1, 67, 48, 3)).astype("float32")
+IMAGE = np.random.default_rng(0).uniform(0, 255, (2, 67, 48, 3)).astype("float32")
 
 
 def published(application, path):

@@ -71,6 +71,7 @@ def test_settings_survive_serialization():
     assert [weight.name for weight in copy.weights] == ["moving_mean", "moving_variance"]
 
 
+@pytest.mark.slow
 def test_two_replicas_equal_one():
     script = Path(__file__).with_name("replicas.py")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)

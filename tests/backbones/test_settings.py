@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from pairsight.backbones.settings import WeightSettings, weight_files
+from pairsight.config.schema import config_schema
 from pairsight.errors import UserError
 
 BUNDLE = ["m.ckpt-10.index", "m.ckpt-10.data-00000-of-00001"]
@@ -9,7 +10,7 @@ BUNDLE = ["m.ckpt-10.index", "m.ckpt-10.data-00000-of-00001"]
 
 def test_a_plain_string_is_the_source():
     assert WeightSettings.model_validate("none") == WeightSettings(source="none")
-    assert "string" in WeightSettings.model_json_schema()["type"]
+    assert "string" in config_schema()["$defs"]["WeightSettings"]["type"]
     assert weight_files(WeightSettings()) == []
 
 

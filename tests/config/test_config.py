@@ -9,8 +9,9 @@ from support.project import ROOT
 from pairsight.config import parse_config, read_config
 from pairsight.config.reference import config_reference
 from pairsight.config.schema import config_schema
+from pairsight.core.budget import budget
 from pairsight.errors import UserError
-from pairsight.training.schedules import budget, learning_rate
+from pairsight.training.schedules import learning_rate
 
 SHIPPED = sorted((ROOT / "config").glob("*.yaml"))
 

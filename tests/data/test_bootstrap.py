@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from pairsight.data.bootstrap import draw_counts, interval, mean_draws, pair_weights, ratio_draws
+from pairsight.evaluation.bootstrap import (
+    draw_counts,
+    interval,
+    mean_draws,
+    pair_weights,
+    ratio_draws,
+)
 from pairsight.tasks.reid.evaluation.verification import weighted_auc
 
 

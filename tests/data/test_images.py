@@ -126,7 +126,7 @@ def test_threads_decode_the_same_pixels():
         assert np.array_equal(list(pool.map(decode, contents)), list(map(decode, contents)))
 
 
-def test_list_images(tmp_path):
+def test_walk_images(tmp_path):
     wanted = ["a/b/2.JPG", "a/no suffix", "a/phone.heic", "z.png"]
     clutter = ["Thumbs.db", "a/._2.jpg", ".git/x.png", "__MACOSX/x.jpg", "README", "a/notes.txt"]
     for name in wanted + clutter:
@@ -134,9 +134,9 @@ def test_list_images(tmp_path):
         (tmp_path / name).write_bytes(b"BMW and other cars, seen from the road")
     (tmp_path / "a/no suffix").write_bytes(encode(PICTURE, "bmp"))
     os.symlink(tmp_path, tmp_path / "a/loop")
-    assert images.list_images(tmp_path) == [tmp_path / name for name in wanted]
+    assert images.walk_images(tmp_path)[0] == [str(tmp_path / name) for name in wanted]
     with pytest.raises(UserError, match="absent"):
-        images.list_images(tmp_path / "absent")
+        images.walk_images(tmp_path / "absent")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

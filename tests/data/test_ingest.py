@@ -11,7 +11,7 @@ from support.cases import reid
 
 from pairsight.data import augment, images
 from pairsight.data.digest import content_digest
-from pairsight.data.shards import ShardReader, ShardWriter
+from pairsight.data.store.shards import ShardReader, ShardWriter
 from pairsight.errors import UserError
 
 

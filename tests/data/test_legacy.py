@@ -3,8 +3,9 @@ import gzip
 import pytest
 import tensorflow as tf
 
-from pairsight.data import legacy, tfrecord
+from pairsight.data import legacy
 from pairsight.data.images import read_source
+from pairsight.data.store import tfrecord
 from pairsight.errors import UserError
 
 A, B, C = (b"\xff\xd8\xff" + name for name in (b"first", b"second", b"third"))

@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairsight.data import tfrecord
+from pairsight.data.store import tfrecord
 
 INTEGERS = st.integers(-(2**63), 2**63 - 1)
 NAMES = st.text("abc/é", min_size=1)

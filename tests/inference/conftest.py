@@ -8,9 +8,9 @@ import pytest
 from support.cases import MODULES
 from support.engine import ingested, run_settings
 
-from pairsight.inference import predictor
+from pairsight import api
+from pairsight.inference.runners import with_tensorflow
 from pairsight.tasks import get_task
-from pairsight.training.model_folder import load_model, save_model
 
 
 @pytest.fixture(scope="session")
@@ -26,18 +26,18 @@ def saved(tmp_path_factory):
     def make(task, run, matcher=None):
         import keras
 
-        from pairsight.training.model import Model
+        from pairsight.training.model import KerasModel
 
         images, data = dataset(task)
         values = MODULES[task].RUNS[run] | ({"matcher": matcher} if matcher else {})
         keras.utils.set_random_seed(0)
-        model = Model(get_task(task), run_settings(task, **values), data.meta)
+        model = KerasModel(get_task(task), run_settings(task, **values), data.meta)
         # Instead of training, which is slow: a layer that starts at zero would hide mistakes.
-        rng, weights = np.random.default_rng(0), model.get_weights()
-        model.set_weights({k: v + rng.normal(0, 0.02, v.shape) for k, v in weights.items()})
-        model.calibration = model.task.calibrate(model, data)
+        rng, weights = np.random.default_rng(0), model.runner.get_weights()
+        model.runner.set_weights({k: v + rng.normal(0, 0.02, v.shape) for k, v in weights.items()})
+        model.calibrate(data)
         folder = tmp_path_factory.mktemp(run) / "model"
-        save_model(model, folder, {})
+        model.save(folder, {})
         return SimpleNamespace(folder=folder, model=model, images=images, data=data)
 
     return make
@@ -60,11 +60,18 @@ def strict(saved, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def loaded_once():
-    return cache(load_model)
+    models = {}
+
+    def load(stored, task):
+        if stored.path not in models:
+            models[stored.path] = with_tensorflow(stored, task)
+        return models[stored.path]
+
+    return load
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, loaded_once):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PAIRSIGHT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(predictor, "load_model", loaded_once)
+    monkeypatch.setattr(api, "with_tensorflow", loaded_once)

@@ -28,6 +28,7 @@ def runner(folder, kind, name):
 
 @pytest.mark.parametrize("kind", ["onnx", "savedmodel"])
 @pytest.mark.parametrize("task", MODULES)
+@pytest.mark.slow
 def test_an_export_matches_tensorflow_at_batch_sizes_1_and_7(saved, task, kind):
     if kind == "onnx":
         pytest.importorskip("tf2onnx")
@@ -37,11 +38,11 @@ def test_an_export_matches_tensorflow_at_batch_sizes_1_and_7(saved, task, kind):
     description = json.loads((folder / "export.json").read_text())
     assert description["meta"] == model.meta
     assert description["calibration"] == json.loads(json.dumps(model.calibration))
-    first, *others = model.network.signatures()
+    first, *others = model.runner.network.signatures()
     run = {name: runner(folder, kind, name) for name in (first, *others)}
     assert description["functions"][first]["inputs"]["images"]["shape"] == [None, None, None, 3]
 
-    files = images.list_images(case.images)[::2]
+    files = images.walk_images(case.images)[0][::2]
     for count, size in ((1, (75, 29)), (7, (13, 41))):
         batch = np.stack([augment.resize(images.load(str(file)), size) for file in files[:count]])
         expected, found = model.collect(first, np.asarray, batch), run[first](images=batch)
@@ -52,8 +53,8 @@ def test_an_export_matches_tensorflow_at_batch_sizes_1_and_7(saved, task, kind):
             needed = description["functions"]["compare"]["inputs"]
             sides = {"a": found, "b": {name: values[::-1].copy() for name, values in found.items()}}
             scores = run["compare"](**{name: sides[name[0]][name[2:]] for name in needed})["score"]
-            prepared = np.stack([model.task.prepare(model.settings, image) for image in batch])
-            direct = model.network(prepared, prepared[::-1])
+            prepared = np.stack([model.prepare(image) for image in batch])
+            direct = model.runner.network(prepared, prepared[::-1])
             np.testing.assert_allclose(scores, direct, rtol=0, atol=1e-4)
 
 

@@ -9,7 +9,7 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
-from pairsight.data.images import list_images
+from pairsight.data.images import walk_images
 
 A, B, C = "p00/0.png", "p00/1.png", "p01/0.png"
 
@@ -18,7 +18,9 @@ A, B, C = "p00/0.png", "p00/1.png", "p01/0.png"
 def test_files_folders_and_lists_give_the_same_records(saved, task):
     case = saved(task, list(MODULES[task].RUNS)[-1])
     Path("some").mkdir()
-    files = [shutil.copy(path, f"some/{n}") for n, path in enumerate(list_images(case.images)[:3])]
+    files = [
+        shutil.copy(path, f"some/{n}") for n, path in enumerate(walk_images(case.images)[0][:3])
+    ]
     Path("list.csv").write_text("note;path\n" + "".join(f"x;{file}\n" for file in files))
     expected = case.model.task.predict(case.model, files)
     for inputs in (files, ["some"], ["list.csv"]):

@@ -11,6 +11,8 @@ from release import golden, tiny
 from release.project import HERE, unpack
 from release.values import json_keys, read_columns, read_json
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fresh(tmp_path_factory):

@@ -10,6 +10,8 @@ from release.jobs import plan_of, run_job
 from release.project import UNFINISHED, config_of, recorded
 from release.values import differences, read_columns, read_json, trained
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = recorded("answers")
 
 

@@ -14,7 +14,6 @@ from pairsight.files import write_csv
 from pairsight.report.comparison import conclusion, ranked_groups
 from pairsight.report.page import write_report
 from pairsight.report.results import Result
-from pairsight.training.model_folder import save_model
 
 HOSTILE = '=<script>alert("it\'s")<$(id)>'
 
@@ -30,7 +29,7 @@ def result(tmp_path_factory):
         )
     run = engine.trainer(data, folder / "checkpoints", **reid.RUNS["mining"])
     model, history = run.model, run.train().history
-    model.calibration = model.task.calibrate(model, data)
+    model.calibrate(data)
     record = {
         "data_digest": "",
         "seconds": 3,
@@ -39,9 +38,9 @@ def result(tmp_path_factory):
         "warm_start": {"loaded": 7, "source": "imagenet"},
     }
     record |= {"devices": "CPU", "finished": "today", "commit": None, "training_key": "k"}
-    save_model(model, folder / "model", record | {"versions": {}})
+    model.save(folder / "model", record | {"versions": {}})
     write_csv(folder / "history.csv", pd.DataFrame(history))
-    model.task.evaluate(model, data, model.settings.evaluation, None).write(folder)
+    model.task.evaluate(model, data, None).write(folder)
     assert pd.read_csv(folder / "scores.csv")["image_a"].str.startswith(f"'{HOSTILE}").all()
     return Result.read("a", "a", "people", folder, folder, folder / "data")
 

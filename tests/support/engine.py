@@ -1,13 +1,15 @@
 """The workflow's jobs, called in this process."""
 
+import copy
 from pathlib import Path
 
 from pairsight.config.loading import parse_dataset
 from pairsight.config.runs import resolve_run
-from pairsight.data.dataset import Dataset
-from pairsight.data.ingest import ingest
-from pairsight.tasks import get_task
-from pairsight.training.schedules import budget
+from pairsight.core.budget import budget
+from pairsight.core.sampling import Part, load_batch
+from pairsight.data.store.dataset import Dataset
+from pairsight.data.store.ingest import ingest
+from pairsight.tasks import get_outline, get_task
 
 
 def ingested(folder, **values):
@@ -22,7 +24,18 @@ def ingested(folder, **values):
 
 
 def run_settings(task="reid", **values):
-    return resolve_run(get_task(task), {"dataset": "data", "weights": "none"} | values)
+    return resolve_run(get_outline(task), {"dataset": "data", "weights": "none"} | values)
+
+
+def batch_of(sampler, number, part=None):
+    return load_batch(sampler, sampler.data.images.load, number, part or Part())
+
+
+def evaluated(model, data, options, other=None):
+    """With other evaluation settings than the model was trained with."""
+    model = copy.copy(model)
+    model.settings = model.settings.model_copy(update={"evaluation": options})
+    return model.task.evaluate(model, data, lambda _: other)
 
 
 def trainer(data, checkpoints, devices=None, weights_file=None, summaries=None, **values):
@@ -41,10 +54,8 @@ def trainer(data, checkpoints, devices=None, weights_file=None, summaries=None, 
 
 def trained(data, folder, **values):
     """A trained, calibrated model, which is also saved as `folder / "model"`."""
-    from pairsight.training.model_folder import save_model
-
     run = trainer(data, folder / "checkpoints", **values)
     run.train()
-    run.model.calibration = run.model.task.calibrate(run.model, data)
-    save_model(run.model, folder / "model", {})
+    run.model.calibrate(data)
+    run.model.save(folder / "model", {})
     return run.model

@@ -9,13 +9,15 @@ from pathlib import Path
 
 import yaml
 
+from support import warm
+
 ROOT = Path(__file__).parents[2]
 FILES = ("Snakefile", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
 
 
 class Project:
     def __init__(self, folder):
-        self.folder = Path(folder)
+        self.folder, self.warm = Path(folder), True
         self.environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DVC_SITE_CACHE_DIR": str(self.folder.parent / "dvc-site-cache"),
@@ -46,7 +48,7 @@ class Project:
         result = subprocess.run(
             list(map(str, command)),
             cwd=self.folder,
-            env=self.environment,
+            env=self.environment | (warm.environment() if self.warm else {}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -18,11 +18,11 @@ from support import engine
 from tensorflow.python.distribute.collective_all_reduce_strategy import CollectiveAllReduceExtended
 from training import processes, toy
 
-from pairsight.data.dataset import Dataset
+from pairsight.core import replicas
+from pairsight.core.settings import JobSettings
+from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
-from pairsight.training import replicas
 from pairsight.training.devices import open_devices
-from pairsight.training.settings import JobSettings
 from pairsight.training.step import TrainStep
 
 TOY = (None, {})
@@ -42,7 +42,7 @@ def _trainer(case, folder, devices, **values):
 
 
 def _outcome(trainer):
-    start, steps, error, step = trainer.model.get_weights(), [], None, TrainStep.__call__
+    start, steps, error, step = trainer.model.runner.get_weights(), [], None, TrainStep.__call__
 
     def counted(self, batches, number, rate):
         steps.append(number)
@@ -55,7 +55,7 @@ def _outcome(trainer):
         error = str(caught)
     return SimpleNamespace(
         start=start,
-        weights=trainer.model.get_weights(),
+        weights=trainer.model.runner.get_weights(),
         trained=list(trainer.optimizer.trained),
         progress=trainer.progress,
         steps=steps,
@@ -99,7 +99,9 @@ def train_with_local_means(case, folder, count, **values):
 
 def predict(folder, count, sizes):
     model = toy.trainer(folder, _devices(count)).model
-    return model.get_weights(), [model.run("predict", toy.IMAGES[:n])["value"] for n in sizes]
+    return model.runner.get_weights(), [
+        model.runner.run("predict", toy.IMAGES[:n])["value"] for n in sizes
+    ]
 
 
 def leave_before_a_slow_chief(note):

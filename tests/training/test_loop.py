@@ -27,7 +27,9 @@ def test_early_stopping(tmp_path, final, chosen):
     trainer = toy.trainer(tmp_path, scores=[1, 0, 3, 2, 3, 1, 9], final_weights=final, **PATIENT)
     progress = trainer.train()
     assert (progress.step, progress.best_step) == (12, 6)
-    np.testing.assert_equal(trainer.model.get_weights(), trainer.model.task.validated[chosen])
+    np.testing.assert_equal(
+        trainer.model.runner.get_weights(), trainer.model.task.validated[chosen]
+    )
 
 
 def test_early_stopping_counts_across_a_resume(tmp_path):
@@ -40,7 +42,7 @@ def test_early_stopping_counts_across_a_resume(tmp_path):
         assert (progress.step, progress.best_step) == (10, 4)
         assert len(again.model.task.validated) == validations
         assert [row["val_score"] for row in progress.history] == [1, 3, 2, 2, 2]
-        np.testing.assert_equal(again.model.get_weights(), first.model.task.validated[1])
+        np.testing.assert_equal(again.model.runner.get_weights(), first.model.task.validated[1])
 
 
 def test_a_best_that_the_rerun_does_not_reach_cannot_displace_the_real_one(tmp_path):
@@ -75,14 +77,14 @@ def test_a_non_finite_validation_score_stops_the_run(tmp_path):
 
 def test_an_error_in_a_batch_keeps_its_message(tmp_path):
     trainer = toy.trainer(tmp_path, checkpoint_every=1)
-    batch = trainer.sampler.batch
+    plan = trainer.sampler.plan
 
     def failing(number, part):
         if number == 3:
             raise UserError("shard 7 is damaged")
-        return batch(number, part)
+        return plan(number, part)
 
-    trainer.sampler.batch = failing
+    trainer.sampler.plan = failing
     with pytest.raises(UserError, match=r"^shard 7 is damaged$"):
         trainer.train()
     assert trainer.progress.step <= 3
@@ -97,7 +99,7 @@ def test_xla_gives_the_same_weights(tmp_path):
         trainer.train()
         graph = trainer.step._accumulate._list_all_concrete_functions()[0].graph
         assert ("_XlaMustCompile" in str(graph.as_graph_def())) == xla
-        weights.append(trainer.model.get_weights())
+        weights.append(trainer.model.runner.get_weights())
     for name, value in weights[0].items():
         np.testing.assert_allclose(weights[1][name], value, atol=1e-5, err_msg=name)
 
@@ -118,9 +120,14 @@ def test_tensorboard_and_the_profiler(tmp_path):
     assert list(series("validation/score")) == [4, 8]
     assert {"inputs/0", "inputs/3", "examples/0"} <= set(events.PluginTagToContent("images"))
     assert set(events.PluginTagToContent("histograms")) == {
-        f"{group}/{name}" for group in ("weights", "gradients") for name in trainer.model.variables
+        f"{group}/{name}"
+        for group in ("weights", "gradients")
+        for name in trainer.model.runner.variables
     }
-    kernel, buckets = trainer.model.get_weights()["body/kernel"], series("weights/body/kernel")[8]
+    kernel, buckets = (
+        trainer.model.runner.get_weights()["body/kernel"],
+        series("weights/body/kernel")[8],
+    )
     assert (buckets[0, 0], buckets[-1, 1]) == pytest.approx((kernel.min(), kernel.max()))
     assert buckets[:, 2].sum() == kernel.size
     assert series("sparsity_of_weights/body/kernel") == {4: 0, 8: 0}
@@ -139,13 +146,14 @@ def test_a_run_traces_its_step_once_and_reads_losses_only_to_log(tmp_path):
     assert unread == [0, 1, 2, 3, 4] * 2 + [0, 1]
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(32, [11] * 3), (13, [7] * 2), (5, [5])])
+@pytest.mark.parametrize(("count", "sizes"), [(32, [11] * 3), (13, [7] * 2), (5, [5]), (1, [2])])
 def test_streamed_batches_have_one_shape(tmp_path, count, sizes):
     model, seen = toy.trainer(tmp_path, evaluation={"batch_size": 12}).model, []
-    expected = [model.run("predict", image[None])["value"][0] for image in toy.IMAGES[:count]]
-    ((key, traced),) = model._functions.items()
-    model._functions[key] = lambda images: seen.append(len(images)) or traced(images)
-    model.task.prepare = lambda settings, image: image
+    expected = [
+        model.runner.run("predict", image[None])["value"][0] for image in toy.IMAGES[:count]
+    ]
+    ((key, traced),) = model.runner._functions.items()
+    model.runner._functions[key] = lambda images: seen.append(len(images)) or traced(images)
     found = model.collect("predict", toy.IMAGES.__getitem__, range(count))["value"]
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert seen == sizes

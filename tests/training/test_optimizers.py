@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from training import toy
 
+from pairsight.core.sampling import shuffled_rows
 from pairsight.errors import UserError
-from pairsight.training.sampling import shuffled_rows
 
 
 def gradients(w, rows):
@@ -79,7 +79,7 @@ def trajectory(start, rule=sgd, rates=(0.02,) * 8, factors=None, decay=0, shrink
 
 def train(folder, **values):
     trainer = toy.trainer(folder, **{"optimizer": "sgd"} | values)
-    start = trainer.model.get_weights()
+    start = trainer.model.runner.get_weights()
     trainer.train()
     return start, trainer
 
@@ -126,7 +126,7 @@ def test_training_follows_the_formula(tmp_path, name):
     keys, formula = CONTROLS[name]
     start, trainer = train(tmp_path, **keys)
     expected, plain = list(trajectory(start, **formula))[-1], list(trajectory(start))[-1]
-    assert_close(trainer.model.get_weights(), expected)
+    assert_close(trainer.model.runner.get_weights(), expected)
     assert max(np.abs(expected[key] - plain[key]).max() for key in plain) > 1e-3
 
 
@@ -139,12 +139,12 @@ def test_validation_and_the_model_use_the_averages(tmp_path):
     assert np.abs(averages[8]["head/bias"] - weights["head/bias"]).max() > 1e-3
     for seen, step in zip(trainer.model.task.validated, (4, 8), strict=True):
         assert_close(seen, averages[step])
-    assert_close(trainer.model.get_weights(), averages[8])
+    assert_close(trainer.model.runner.get_weights(), averages[8])
 
 
 def test_a_frozen_batch_norm_keeps_its_statistics(tmp_path):
     start, trainer = train(tmp_path, noisy=True, freeze=["norm"])
-    weights = trainer.model.get_weights()
+    weights = trainer.model.runner.get_weights()
     unchanged = {name for name in start if (weights[name] == start[name]).all()}
     assert unchanged == {f"norm/{n}" for n in ("gamma", "beta", "moving_mean", "moving_variance")}
 
@@ -167,14 +167,16 @@ def test_mixed_precision_follows_float32(tmp_path, precision):
     # Unscaled, these gradients would round to zero in float16.
     keys = {"loss_factor": 1e-8, "learning_rate": 2e6}
     start, trainer = train(tmp_path, precision=f"mixed_{precision}", **keys)
-    assert trainer.model.network.predict(toy.IMAGES)["value"].dtype.name == precision
-    assert {value.dtype.name for value in trainer.model.get_weights().values()} == {"float32"}
-    assert_close(trainer.model.get_weights(), list(trajectory(start))[-1], 0.01)
+    assert trainer.model.runner.network.predict(toy.IMAGES)["value"].dtype.name == precision
+    assert {value.dtype.name for value in trainer.model.runner.get_weights().values()} == {
+        "float32"
+    }
+    assert_close(trainer.model.runner.get_weights(), list(trajectory(start))[-1], 0.01)
 
 
 def test_an_overflow_skips_the_step_and_halves_the_loss_scale(tmp_path):
     start, trainer = train(tmp_path, precision="mixed_float16", loss_factor=1e4, steps=3)
-    np.testing.assert_equal(trainer.model.get_weights(), start)
+    np.testing.assert_equal(trainer.model.runner.get_weights(), start)
     assert trainer.optimizer.loss_scale.numpy() == 2**12
     assert trainer.checkpoints.newest()[0]["optimizer/loss_scale"] == 2**12
 

@@ -8,6 +8,8 @@ from support.cases import CASES
 from training import scenarios, toy
 from training.processes import in_process, on_two_workers
 
+pytestmark = pytest.mark.slow
+
 FIVE_STEPS = {
     "steps": 5,
     "optimizer": "momentum",

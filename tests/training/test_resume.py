@@ -11,6 +11,8 @@ from training import scenarios
 from training.processes import can_unshare, in_process, on_two_workers
 from training.scenarios import TOY
 
+pytestmark = pytest.mark.slow
+
 # Every kind of state: slots, averages, a schedule and, in the toy, batch norm, dropout and a best.
 STATEFUL = {
     "deterministic": True,

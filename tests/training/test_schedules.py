@@ -1,7 +1,8 @@
 import pytest
 from support.engine import run_settings
 
-from pairsight.training.schedules import budget, learning_rate
+from pairsight.core.budget import budget
+from pairsight.training.schedules import learning_rate
 
 
 def settings(**values):

@@ -1,17 +1,19 @@
 """A regression task that traces in a moment, and whose gradients are easy to write down."""
 
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from pairsight.backbones.normalization import BatchNorm
+from pairsight.core.budget import budget
+from pairsight.core.network import Network, Objective
+from pairsight.core.replicas import Dropout, mean_share
+from pairsight.core.sampling import BatchPlan, Sampler, shuffled_rows
+from pairsight.core.settings import RunSettings
 from pairsight.training.devices import Devices
 from pairsight.training.loop import Trainer
-from pairsight.training.network import Network, Objective
-from pairsight.training.replicas import Dropout, mean_share
-from pairsight.training.sampling import Sampler, shuffled_rows
-from pairsight.training.schedules import budget
-from pairsight.training.settings import RunSettings
 from pairsight.training.setup import initial_model
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (32, 2, 1, 3), np.uint8)
@@ -57,11 +59,14 @@ class ToySampler(Sampler):
         self.poisoned = None
         """The number of a batch whose targets are not numbers."""
 
-    def batch(self, number, part):
-        rows = shuffled_rows(self.seed, number, self.batch_size, len(IMAGES))
-        rows = rows[part.of(self.batch_size)]
+    def plan(self, number, part):
+        slots = part.of(self.batch_size)
+        rows = shuffled_rows(self.seed, number, self.batch_size, len(IMAGES))[slots]
         factor = np.float32("nan" if number == self.poisoned else 1)
-        return {"images": IMAGES[rows], "targets": TARGETS[rows] * factor}
+        return BatchPlan(rows, slots, {"targets": TARGETS[rows] * factor})
+
+    def example(self, image, row, rng):
+        return {"images": image}
 
 
 class ToyTask:
@@ -74,17 +79,19 @@ class ToyTask:
         return ToyNetwork(settings, norm)
 
     def validate(self, model, data):
-        self.validated.append(model.get_weights())
+        self.validated.append(model.runner.get_weights())
         if self.scores:
             return {"score": next(self.scores)}
-        return {"score": -float(np.mean((model.run("predict", IMAGES)["value"] - TARGETS) ** 2))}
+        return {
+            "score": -float(np.mean((model.runner.run("predict", IMAGES)["value"] - TARGETS) ** 2))
+        }
 
     def pictures(self, model, data):
         return {"examples": [IMAGES[0]]}
 
 
 class ToyData:
-    meta = {}
+    meta, images = {}, SimpleNamespace(load=IMAGES.__getitem__)
 
 
 def trainer(checkpoints, devices=None, summaries=None, scores=None, **values):

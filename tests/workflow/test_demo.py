@@ -10,6 +10,8 @@ from support.project import ROOT, Project, jobs
 
 from pairsight.workflow import inputs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -29,6 +31,7 @@ def test_the_demo_beats_raw_pixels_stays_git_clean_and_leaves_dvc_nothing_to_do(
     project.configure(config | {"runs": {"quick": run}})
     for command in (["init"], ["add", "--all"], ["commit", "--message", "Start"]):
         project.run("git", *command)
+    project.warm = False
     project.environment["CUDA_VISIBLE_DEVICES"] = ""
 
     output = project.snakemake("--resources", "gpu=4")
@@ -90,6 +93,7 @@ def test_a_mistyped_key_is_named_without_a_traceback(project):
 def test_the_workflow_passes_lint_and_parses_without_tensorflow(project):
     reid.write_people(project / "people")
     project.configure(tiny("people"))
+    project.warm = False
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     output = project.run("snakemake", "--lint")
     assert "pairsight.workflow.plan" in output and "tensorflow" not in output

@@ -1,7 +1,10 @@
 """A failed run costs the others nothing."""
 
+import pytest
 from support.cases import reid
 from support.project import Project, jobs
+
+pytestmark = pytest.mark.slow
 
 RUN = reid.TINY | {"dataset": "people", "model": "embedding", "endpoint": "stage1"}
 RUN |= {"last_stride": 2, "steps": 2, "summary_every": 0}

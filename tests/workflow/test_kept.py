@@ -3,12 +3,16 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from support.built import CONFIG, changed, retraining
 from support.project import jobs
+
+pytestmark = pytest.mark.slow
 
 A = "results/a/model"
 
@@ -51,6 +55,7 @@ def test_without_snakemakes_records_a_new_seed_trains_and_the_old_one_comes_back
 
     project.forget_checkpoints()
     project.configure(CONFIG)
+    project.warm = False
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     output = project.snakemake(A)
     assert "a: restored from" in output and "tensorflow" not in output
@@ -95,6 +100,42 @@ def test_reading_the_same_images_in_another_way_and_renaming_the_run_cost_no_ste
     project.snakemake()
     assert project.model("renamed") == first and not project.took_a_step()
     assert list(json.loads((project / "results-summary/metrics.json").read_text())) == ["renamed"]
+
+
+def test_a_run_that_takes_over_anothers_settings_takes_its_model_but_a_twin_trains(project):
+    first, runs = project.model("a"), CONFIG["runs"]
+    project.configure(CONFIG | {"runs": {"old": runs["a"], "a": runs["a"] | {"seed": 1}}})
+    project.snakemake("results/old/model")
+    assert project.model("old") == first and not project.took_a_step()
+    project.configure(CONFIG | {"runs": runs | {"twin": runs["b"]}})
+    project.snakemake("results/twin/model")
+    assert project.took_a_step()
+
+
+def test_after_ctrl_c_the_earlier_model_is_there_and_the_next_call_works(project):
+    first = project.model("a")
+    project.configure(changed("a", steps=10**6, checkpoint_every=1))
+    options = {"cwd": project.folder, "env": project.environment, "start_new_session": True}
+    with subprocess.Popen(["snakemake", "--cores", "1", A], **options) as call:
+        while call.poll() is None and not project.took_a_step():
+            time.sleep(0.2)
+        os.killpg(call.pid, signal.SIGINT)
+    assert call.returncode and project.model("a") == first
+    assert "train a" in project.pending()
+
+
+@pytest.mark.parametrize("mishap", ["swapped", "no weights", "no history"])
+def test_a_model_folder_that_was_tampered_with_is_restored(project, mishap):
+    first = project.model("a")
+    (project / A / "onnx").mkdir()
+    if mishap == "swapped":
+        shutil.copytree(project / "results/b/model", project / A, dirs_exist_ok=True)
+    else:
+        (
+            project / A / ("weights.safetensors" if "weights" in mishap else "../history.csv")
+        ).unlink()
+    project.snakemake(A, "results/a/history.csv")
+    assert project.model("a") == first and not project.took_a_step()
 
 
 def test_a_correction_trains_again_and_says_why(project):

@@ -9,8 +9,8 @@ from support.cases import reid
 from support.project import ROOT
 
 from pairsight.config import parse_config
-from pairsight.data.settings import Added, Settings
 from pairsight.errors import UserError
+from pairsight.settings import Added, Settings
 from pairsight.workflow import revisions
 from pairsight.workflow.plan import Plan
 

@@ -9,6 +9,8 @@ from PIL import Image
 from support.built import CONFIG, RUN, changed, commit, retraining
 from support.project import Project, jobs
 
+pytestmark = pytest.mark.slow
+
 
 def test_snakemake_after_dvc_redoes_nothing_even_if_files_are_touched(project):
     for file in (project / "data").rglob("*.png"):
@@ -109,6 +111,13 @@ def test_a_second_round_mines_with_the_first_and_starts_from_it(project):
     rows = len((project / "results/c/mined.csv").read_text().splitlines()) - 1
     assert record["budget"]["steps_per_epoch"] == rows / RUN["batch_size"]
     assert record["warm_start"]["loaded"] > 0 and record["warm_start"]["fresh"] == 0
+
+    project.forget_checkpoints()
+    renamed = {"hard_negatives": {"run": "d", "candidates": 20}, "weights": "results/d/model"}
+    runs = {"d": config["runs"]["b"], "c": config["runs"]["b"] | renamed}
+    project.configure(config | {"runs": runs})
+    assert project.snakemake("results/c/model").count(": restored from") == 2
+    assert not project.took_a_step()
 
     config["runs"]["b"]["seed"] = 5
     project.configure(config)

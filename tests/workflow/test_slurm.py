@@ -12,9 +12,11 @@ import pytest
 from support.cases import reid
 from support.project import ROOT, Project
 
+from pairsight.core.settings import JobSettings
 from pairsight.training.cluster import SUBMITTED
-from pairsight.training.settings import JobSettings
 from pairsight.workflow.resources import training_resources
+
+pytestmark = pytest.mark.slow
 
 CLUSTER = ROOT / "scripts" / "slurm-cluster"
 PROFILE = "workflow/profiles/slurm"
@@ -111,6 +113,7 @@ def project(tmp_path_factory):
     adapt_profile(project)
     project.run("git", "init", "--quiet")
     search = [str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    project.warm = False
     project.environment["PYTHONPATH"] = os.pathsep.join(search)
     project.environment.pop("CUDA_VISIBLE_DEVICES", None)
     project.output = project.run(CLUSTER, "run", sys.executable, __file__, folder)

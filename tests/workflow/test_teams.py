@@ -9,10 +9,15 @@ import yaml
 from support.built import CONFIG, changed, commit
 from support.project import Project
 
+pytestmark = pytest.mark.slow
+
 
 def with_runs(**seeds):
     config = copy.deepcopy(CONFIG)
-    config["runs"] |= {name: config["runs"]["a"] | {"seed": seed} for name, seed in seeds.items()}
+    config["runs"] |= {
+        name: config["runs"]["a"] | {"seed": seed, "learning_rate": "1e-3"}
+        for name, seed in seeds.items()
+    }
     return config
 
 

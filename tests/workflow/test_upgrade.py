@@ -10,6 +10,8 @@ from support.commands import pairsight, refusal
 from pairsight.project import upgrade
 from pairsight.project.template import CONFIG, template_files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def old(tmp_path):

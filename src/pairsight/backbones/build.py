@@ -1,13 +1,13 @@
 """Builds a backbone as a Keras model, and gives any model's variables stable names."""
 
 from collections.abc import Mapping, Sequence
-from pkgutil import resolve_name
 
 import keras
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
 from pairsight.errors import UserError
+from pairsight.plugins import resolved
 
 
 def build_backbone(
@@ -33,10 +33,7 @@ def build_backbone(
         dtype="float32",
         name="scaling",
     )(images)
-    builder = backbone.builder
-    made = (resolve_name(builder) if isinstance(builder, str) else builder)(
-        scaled, norm, last_stride
-    )
+    made = resolved(backbone.builder)(scaled, norm, last_stride)
     maps = {}
     for endpoint, features in made.items() if isinstance(made, Mapping) else made:
         maps[endpoint] = features

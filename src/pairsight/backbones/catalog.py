@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pairsight.errors import UserError, suggest
 
@@ -56,6 +56,13 @@ class Backbone:
     """Whether the builder honours `last_stride=1`."""
     slim_scope: str | None = None
     """The root scope of its TF-slim checkpoints, if it reads them."""
+    pooling: Literal["gem", "mean"] = "gem"
+    """How a grid becomes a vector. GeM drops negative values, so signed features need `mean`."""
+    patch: int = 1
+    """What an image's sides must be multiples of."""
+    converter: str | Callable[..., Any] | None = None
+    """From the arrays of a published safetensors file to this backbone's names and layouts, or the
+    `module:function` of that. By default, timm's ResNet names are recognised."""
 
     def __post_init__(self) -> None:
         if not self.endpoints:
@@ -87,6 +94,11 @@ class Backbone:
         if None in image_size and not self.any_size:
             raise UserError(
                 f"{self.name} needs a fixed image size. Set one, or choose another backbone."
+            )
+        if any(side and side % self.patch for side in image_size):
+            raise UserError(
+                f"{self.name} cuts images into patches of {self.patch} pixels, but image_size is "
+                f"{image_size[0]}x{image_size[1]}. Give multiples of {self.patch}."
             )
         side = min((side for side in image_size if side is not None), default=self.min_size)
         needs = {name: self.min_sizes.get(name, self.min_size) for name in self.endpoints}

@@ -16,6 +16,7 @@ from pairsight.backbones.prepared import (
 from pairsight.backbones.readers import from_timm, read_keras, read_slim
 from pairsight.backbones.settings import WeightSettings
 from pairsight.errors import UserError, suggest
+from pairsight.plugins import resolved
 
 _SLIM_HEADS = ("Logits", "AuxLogits", "fc6", "fc7", "fc8")
 
@@ -28,10 +29,11 @@ def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) 
     kind, names = _kind(path), "backbone"
     if kind == "safetensors":
         arrays, metadata = read_safetensors(path)
-        if "conv1.weight" in arrays:
-            arrays = from_timm(arrays)
-        elif _is_network(path, arrays):
+        converter = backbone.converter or (from_timm if "conv1.weight" in arrays else None)
+        if "conv1.weight" not in arrays and _is_network(path, arrays):
             names = metadata.get("names", "network")
+        elif converter and "names" not in metadata:
+            arrays = resolved(converter)(arrays)
     elif kind == "hdf5":
         arrays = read_keras(path, backbone)
     elif backbone.slim_scope:

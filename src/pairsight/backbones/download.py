@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import logging
-import os
 import shutil
 import tarfile
 import tempfile
@@ -12,14 +11,13 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-import platformdirs
 from filelock import FileLock
 
 from pairsight.backbones.catalog import Source, get_backbone
 from pairsight.backbones.locate import files_of, locate
 from pairsight.backbones.settings import WeightSettings
 from pairsight.errors import UserError
-from pairsight.files import atomic_folder, file_digest, value_digest
+from pairsight.files import atomic_folder, cache_folder, file_digest, value_digest
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +29,6 @@ _TABLE_END = bytes.fromhex("57fb808b247547db")
 
 class DownloadError(UserError):
     """The server could not be reached, or did not deliver the file."""
-
-
-def cache_folder() -> Path:
-    root = os.environ.get("PAIRSIGHT_CACHE") or platformdirs.user_cache_dir("pairsight")
-    return Path(root).expanduser() / "weights"
 
 
 def fetch_weights(backbone_name: str, settings: WeightSettings) -> Path:
@@ -71,7 +64,7 @@ def _local(path: Path, checksum: str | None, published: Source | None) -> Path:
 
 def _cached(key: str, fill: Callable[[Path], None]) -> Path:
     """An entry appears whole and checked or not at all, so its presence is enough."""
-    entry = cache_folder() / key.replace(":", "-")
+    entry = cache_folder("weights") / key.replace(":", "-")
     try:
         # A filled cache may be read-only, so no lock is taken to read it.
         if not entry.is_dir():

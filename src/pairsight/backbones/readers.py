@@ -49,14 +49,14 @@ def from_timm(state: Arrays) -> Arrays:
     arrays = {}
     for name, array in state.items():
         *scope, leaf = name.split(".")
-        if leaf not in _TIMM_NORM_LEAVES:
+        if leaf == "num_batches_tracked":
             continue
         if scope == ["fc"]:
             scope, leaf, array = [HEAD, "fc"], "kernel" if leaf == "weight" else leaf, array.T
-        elif array.ndim == 4:
+        elif array.ndim == 4 and leaf == "weight":
             leaf, array = "kernel", array.transpose(2, 3, 1, 0)
         else:
-            leaf = _TIMM_NORM_LEAVES[leaf]
+            leaf = _TIMM_NORM_LEAVES.get(leaf, leaf)
         if scope in (["conv1"], ["bn1"]):
             scope = ["stem", *scope]
         arrays["/".join([*scope, leaf])] = array.astype(np.float32)

@@ -1,18 +1,20 @@
 """The `weights` setting of a run."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, GetJsonSchemaHandler, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from pairsight.backbones.locate import files_of, locate
-from pairsight.data.settings import PathText, Settings
+from pairsight.settings import Named, PathText
 
 Scope = Annotated[str, AfterValidator(lambda scope: scope.strip().strip("/"))]
 
 
-class WeightSettings(Settings):
+class WeightSettings(Named):
     """The weights that training starts from. A plain string stands for `source`."""
+
+    name_key = "source"
 
     source: PathText = "imagenet"
     """`imagenet`, `none`, or the path of an archive, a checkpoint or an earlier run's model."""
@@ -27,11 +29,6 @@ class WeightSettings(Settings):
     ignore_missing: bool = False
     """Whether a variable that the weights lack, or hold in another shape, may start at random."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, value: Any) -> Any:
-        return {"source": value} if isinstance(value, str) else value
-
     @model_validator(mode="after")
     def _mirror_is_used(self) -> Self:
         if self.url and self.source != "imagenet":
@@ -39,13 +36,6 @@ class WeightSettings(Settings):
                 f"`url` mirrors the imagenet weights, but `source` is '{self.source}'. Remove one."
             )
         return self
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
-        # Editors validate against the schema, so it has to admit the plain string too.
-        described = handler(schema)
-        handler.resolve_ref_schema(described)["type"] = ["object", "string"]
-        return described
 
     @property
     def path(self) -> Path | None:

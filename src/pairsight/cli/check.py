@@ -8,6 +8,7 @@ import typer
 from pairsight.cli.options import RootOption, SetOption, dataset_of
 from pairsight.cli.output import JsonFlag, show
 from pairsight.errors import UserError
+from pairsight.tasks import get_task
 
 
 def check(
@@ -18,10 +19,9 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Read a list and its images as the workflow would, and summarise it."""
-    from pairsight.data.dataset import Arranged
-    from pairsight.data.ingest import prepare, with_skipped
     from pairsight.data.lists import Lists
-    from pairsight.tasks import get_task
+    from pairsight.data.store.dataset import Arranged
+    from pairsight.data.store.ingest import prepare, with_skipped
 
     dataset = dataset_of(task, source, root, settings)
     reader = get_task(dataset.task)

@@ -18,8 +18,8 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a model for deployment, preprocessing included, and check it against TensorFlow."""
+    from pairsight.api import open_model
     from pairsight.inference.export.folder import export_model
-    from pairsight.inference.loading import open_model
 
     result = export_model(open_model(model), kind.lower(), output)
     if as_json:

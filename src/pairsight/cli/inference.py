@@ -36,7 +36,7 @@ def compare(
     """Say whether two images show the same identity, with a calibrated probability."""
     from PIL import Image
 
-    from pairsight.inference.loading import open_model
+    from pairsight.api import open_model
     from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
 
     check_output(explain, [a, b])
@@ -102,8 +102,8 @@ def search(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the best matches of each query in a folder of images."""
+    from pairsight.api import open_model
     from pairsight.inference.inputs import gather, read_image_list
-    from pairsight.inference.loading import open_model
     from pairsight.tasks.reid.inference.page import write_page
 
     check_output(page, queries)
@@ -139,8 +139,8 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Run any task's model on images. A pair model scores a pair list, and embeds images."""
+    from pairsight.api import open_model
     from pairsight.inference.inputs import gather
-    from pairsight.inference.loading import open_model
     from pairsight.inference.records import as_table
 
     check_output(output, inputs)

@@ -24,8 +24,8 @@ def write_records(
 ) -> None:
     """Write a pair list as the original scripts' TFRecords, with both images in each record."""
     from pairsight.data import images
-    from pairsight.data.ingest import checked_scan, with_skipped
     from pairsight.data.legacy import write_pair_records
+    from pairsight.data.store.ingest import checked_scan, with_skipped
     from pairsight.progress import progress
     from pairsight.tasks import get_task
 

@@ -12,12 +12,12 @@ from pydantic import Field
 
 from pairsight.config.runs import expand_run, resolve_run
 from pairsight.config.validation import validated
-from pairsight.data.settings import DatasetSettings, PathText, Settings
+from pairsight.core.settings import Outline, RunSettings
+from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError, suggest
 from pairsight.plugins import load_plugins
-from pairsight.tasks import get_task
-from pairsight.training.settings import RunSettings
-from pairsight.training.task import Task
+from pairsight.settings import PathText, Settings
+from pairsight.tasks import get_outline
 
 NAME = r"[^\W_][\w.+-]*"
 
@@ -38,12 +38,12 @@ class ConfigFile(Settings):
     """Where the outputs go."""
     report: ReportSettings = ReportSettings()
     plugins: list[str] = []
-    """Modules to import, which register your own matchers and backbones."""
+    """Modules to import, which register your own matchers, losses, backbones and tasks."""
 
 
 @dataclass(frozen=True)
 class Run:
-    task: Task
+    task: Outline
     settings: RunSettings
     group: str
     """The name that this run shares with its other seeds."""
@@ -79,7 +79,7 @@ def _check_name(section: str, name: str) -> None:
 
 
 def parse_dataset(values: Mapping[str, Any], place: str) -> DatasetSettings:
-    task = get_task(str(values.get("task") or "reid"))
+    task = get_outline(str(values.get("task") or "reid"))
     given = {key: value for key, value in values.items() if value is not None}
     dataset = validated(task.dataset_type, given | {"task": task.name}, place)
     if dataset.synthetic and dataset.synthetic not in task.generators:
@@ -130,7 +130,7 @@ def parse_config(values: Mapping[str, Any]) -> Config:
             if name in runs:
                 raise UserError(f"runs: two runs come to the name '{name}'. Rename one.")
             _check_reference(f"runs.{written}.dataset", chosen.get("dataset"), datasets, "dataset")
-            task = get_task(datasets[str(chosen["dataset"])].task)
+            task = get_outline(datasets[str(chosen["dataset"])].task)
             runs[name] = Run(task, resolve_run(task, chosen, f"runs.{written}"), group)
     results_dir = Path(file.results_dir)
     if results_dir.name in ("", "..") or set("{}") & set(file.results_dir):

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from pairsight.config.loading import ConfigFile
 from pairsight.config.validation import section_type
+from pairsight.core.settings import RunSettings
 from pairsight.data.settings import DatasetSettings
-from pairsight.tasks import TASKS, get_task
-from pairsight.training.settings import RunSettings
+from pairsight.tasks import TASKS, get_outline
 
 INTRODUCTION = """\
 # Config reference
@@ -66,7 +66,7 @@ def _table(title: str, model: type[BaseModel], base: type[BaseModel] | None = No
 def config_reference() -> str:
     parts = [INTRODUCTION, _table("Top level", ConfigFile)]
     parts += [_table("Datasets", DatasetSettings), _table("Runs", RunSettings)]
-    for task in map(get_task, TASKS):
+    for task in map(get_outline, TASKS):
         parts.append(_table(f"Datasets of `{task.name}`", task.dataset_type, DatasetSettings))
         parts.append(_table(f"Runs of `{task.name}`", task.run_type, RunSettings))
     return "".join(parts)

@@ -6,10 +6,9 @@ from itertools import product
 from typing import Any
 
 from pairsight.config.validation import validated
+from pairsight.core.settings import Outline, RunSettings
 from pairsight.errors import UserError, suggest
 from pairsight.files import value_digest
-from pairsight.training.settings import RunSettings
-from pairsight.training.task import Task
 
 NAMED_SECTIONS = ("matcher", "optimizer", "schedule")
 
@@ -30,7 +29,7 @@ def _replaces(new: Any, old: Any) -> bool:
     return bool(new != old)
 
 
-def resolve_run(task: Task, values: Mapping[str, Any], place: str = "run") -> RunSettings:
+def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") -> RunSettings:
     """The preset that `values["model"]` names, overridden by the other values."""
     model = values.get("model")
     if not isinstance(model, str) or model not in task.presets:
@@ -47,7 +46,7 @@ def resolve_run(task: Task, values: Mapping[str, Any], place: str = "run") -> Ru
         merged[key] = {**merged[key], **value} if extends else value
     settings = validated(task.run_type, merged, place, also=("seeds", "grid"))
     try:
-        task.check_settings(settings)
+        settings.check()
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
     return settings

@@ -6,8 +6,8 @@ from pydantic.json_schema import models_json_schema
 
 from pairsight.config.loading import ConfigFile
 from pairsight.files import to_json
-from pairsight.tasks import TASKS, get_task
-from pairsight.training.settings import Named
+from pairsight.settings import Named
+from pairsight.tasks import TASKS, get_outline
 
 
 def _named_sections(model: type[Named] = Named) -> set[str]:
@@ -15,7 +15,7 @@ def _named_sections(model: type[Named] = Named) -> set[str]:
 
 
 def config_schema() -> dict[str, Any]:
-    tasks = [get_task(name) for name in TASKS]
+    tasks = [get_outline(name) for name in TASKS]
     models = [ConfigFile, *(kind for task in tasks for kind in (task.dataset_type, task.run_type))]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
     # A preset fills in what a run leaves out, and a section may be written as its name alone.

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin, WebPImagePlugin  # noqa: F401 (they register)
 
-from pairsight.errors import UserError
+from pairsight.errors import UserError, reading
 
 MAX_PIXELS = 150_000_000
 FORMAT_NAMES = "JPEG, PNG, BMP, PGM, TIFF, WebP or GIF"
@@ -182,13 +182,6 @@ def walk_images(folder: str | Path) -> tuple[list[str], list[Path]]:
             elif not entry.name.lower().endswith(_NOT_IMAGES) and is_image(entry.path):
                 images.append(entry.path.removeprefix("./"))
 
-    try:
+    with reading(folder):
         visit(os.path.normpath(folder), frozenset())
-    except OSError as error:
-        raise UserError(f"{error.filename}: {error.strerror}. Check the folder.") from None
     return images, folders
-
-
-def list_images(folder: str | Path) -> list[Path]:
-    """Every image under a folder, sorted. Hidden files and other kinds of file are skipped."""
-    return [Path(path) for path in walk_images(folder)[0]]

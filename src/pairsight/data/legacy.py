@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairsight.data import tfrecord
 from pairsight.data.images import ImageError, embedded_reference, image_format, is_clutter
-from pairsight.errors import Problem, UserError
+from pairsight.data.store import tfrecord
+from pairsight.errors import Problem, UserError, reading
 from pairsight.files import atomic_file
 
 IMAGE_A, IMAGE_B = "image/encoded_a", "image/encoded_b"
@@ -71,15 +71,13 @@ def walk_records(files: Iterable[str]) -> Iterator[Record]:
     for file in files:
         row = 1
         try:
-            with open(file, "rb") as stream:
+            with reading(file), open(file, "rb") as stream:
                 if stream.read(3) == b"\x1f\x8b\x08":
                     raise UserError(f"{file} is compressed. Unpack it with gunzip.")
                 stream.seek(0)
                 for offset, payload in tfrecord.records(stream):
                     yield Record(file, row, tfrecord.decode_example(payload), offset, payload)
                     row += 1
-        except OSError as error:
-            raise UserError(f"{file}: {error.strerror}. Check the path.") from None
         except ValueError as error:
             raise UserError(f"{file}, record {row}: {error}. Copy or write it again.") from None
 
@@ -140,9 +138,8 @@ def write_pair_records(
             with pending.enter_context(atomic_file(shards[-1])).open("wb") as stream:
                 stream.writelines(chain([first], islice(framed, records_per_shard - 1)))
     # The original scripts read `PREFIX-*`, which would pick up the tail of a longer export.
-    for stale in set(Path(folder).glob(f"{glob.escape(prefix)}-{'[0-9]' * 5}.tfrecord")) - {
-        *shards
-    }:
+    found = Path(folder).glob(f"{glob.escape(prefix)}-{'[0-9]' * 5}.tfrecord")
+    for stale in set(found) - set(shards):
         stale.unlink()
     return shards
 

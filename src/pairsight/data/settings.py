@@ -1,50 +1,10 @@
 """The dataset keys that every task shares."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
-
-@dataclass(frozen=True)
-class Added:
-    """Marks a setting that came after the first release: `Annotated[int, Added(0)]`.
-
-    While it has the value that Pairsight behaved by before, it is in no key and reruns nothing.
-    """
-
-    behaved_by: object
-
-
-class Settings(BaseModel):
-    """Base of every config section: frozen, and an unknown key is an error."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
-
-    def keyed(self, exclude: Collection[str] = ()) -> dict[str, Any]:
-        """The values that enter a job's key."""
-        values = self.model_dump(mode="json", exclude=set(exclude))
-        for name in list(values):
-            value = getattr(self, name)
-            if Added(value) in type(self).model_fields[name].metadata:
-                del values[name]
-            elif isinstance(value, Settings):
-                values[name] = value.keyed()
-        return values
-
-
-def _forward_slashes(value: object) -> object:
-    return value.strip().replace("\\", "/") if isinstance(value, str) else value
-
-
-PathText = Annotated[str, Field(min_length=1), BeforeValidator(_forward_slashes)]
+from pairsight.settings import PathText, Settings
 
 
 class DatasetSettings(Settings):

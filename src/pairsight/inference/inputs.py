@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pairsight.data import images
-from pairsight.data.ingest import scan, with_skipped
 from pairsight.data.lists import IMAGE, Lists, image_columns, read_table
 from pairsight.data.settings import DatasetSettings
+from pairsight.data.store.ingest import scan, with_skipped
 from pairsight.errors import UserError, listing
 
-ListReader = Callable[[str, Any, Lists], pd.DataFrame]
+ListReader = Callable[[str, DatasetSettings, Lists], pd.DataFrame]
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SHOWN_PROBLEMS = 20

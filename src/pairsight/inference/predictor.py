@@ -1,48 +1,41 @@
 """What `pairsight.load` returns."""
 
-from __future__ import annotations
-
-import logging
 import os
+from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
+from pairsight.core.model import Model
+from pairsight.core.model_folder import ModelFolder
+from pairsight.core.settings import RunSettings
+from pairsight.core.task import AnyTask
+from pairsight.data.lists import Lists
+from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
+from pairsight.files import Json
 from pairsight.inference.inputs import read_image_list
 from pairsight.inference.records import Record
 from pairsight.inference.sources import Source, Sources, as_files, as_list, name_of
-from pairsight.tasks import get_task
-from pairsight.training.model_folder import load_model
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from pairsight.data.lists import Lists
-    from pairsight.training.model import Model
-
-# A model traces each of its methods once, through one wrapper, which TensorFlow takes for a leak.
-logging.getLogger("tensorflow").addFilter(lambda record: "Model._spread" not in record.getMessage())
 
 
 class Predictor:
     """A trained model. Images are paths, uint8 RGB arrays or Pillow images."""
 
-    def __init__(self, folder: Path, description: dict[str, Any]) -> None:
-        self.folder, self.description = folder, description
-        sections = ("settings", "meta", "calibration")
-        if not all(isinstance(description.get(key), dict) for key in sections):
-            raise UserError(f"{folder / 'model.json'} is damaged. Copy the model again.")
-        self.task = get_task(str(description.get("task")))
-        self.calibration: dict[str, Any] = description["calibration"]
+    def __init__(
+        self, stored: ModelFolder, task: AnyTask, start: Callable[[], Model[RunSettings]]
+    ) -> None:
+        self.folder, self.description, self.task = stored.path, stored.description, task
+        self.calibration: Json = stored.description["calibration"]
+        self._start = start
 
     def __repr__(self) -> str:
         return f"<Pairsight {self.task.name} model from {self.folder}>"
 
     @cached_property
-    def model(self) -> Model:
-        return load_model(self.folder, get_task)
+    def model(self) -> Model[RunSettings]:
+        return self._start()
 
     def predict(self, images: Sources) -> list[Record]:
         """A record for each image. Its `image` is the path, or None if there is none."""
@@ -54,7 +47,7 @@ class Predictor:
             for source, record in zip(sources, records, strict=True)
         ]
 
-    def read_list(self, path: str, dataset: Any, lists: Lists) -> pd.DataFrame:
+    def read_list(self, path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
         """The rows of a list that is given to `pairsight predict`."""
         return read_image_list(path, dataset, lists)
 

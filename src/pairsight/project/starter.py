@@ -11,9 +11,10 @@ import numpy as np
 import yaml
 
 from pairsight.config.runs import resolve_run
-from pairsight.data.ingest import prepare, with_skipped
-from pairsight.data.settings import DatasetSettings, PathText
-from pairsight.tasks import get_task
+from pairsight.data.settings import DatasetSettings
+from pairsight.data.store.ingest import prepare, with_skipped
+from pairsight.settings import PathText
+from pairsight.tasks import get_outline, get_task
 
 Keys = dict[str, tuple[Any, str]]
 """A config key's value, and its comment."""
@@ -136,11 +137,11 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     data: Keys = {key: (value, "") for key, value in given.items()}
     if arranged.counts.keys() - {*scanned.frames} and not {"val", "test"} & paths.keys():
         data["train"] = (placed["train"], "`val` and `test` may name lists of their own")
-    recipe: Keys = {"model": (next(iter(task.presets)), "")}
+    recipe: Keys = {"model": (next(iter(get_outline(task.name).presets)), "")}
     if task.name in RECIPES:
         recipe = RECIPES[task.name](scanned.sizes, arranged.counts["train"])
     run: Keys = {"dataset": (DATASET, ""), **recipe, "seed": (0, "")}
-    resolve_run(task, {key: value for key, (value, _) in run.items()})
+    resolve_run(get_outline(task.name), {key: value for key, (value, _) in run.items()})
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
     warnings = with_skipped(arranged.warnings, scanned)

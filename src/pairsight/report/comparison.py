@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairsight.data.bootstrap import interval
+from pairsight.evaluation.bootstrap import interval
 from pairsight.report.results import Result
 
 LABELS = {"auc": "AUC", "eer": "EER", "f": "F", "f1": "F1", "tar": "TAR", "far": "FAR"}

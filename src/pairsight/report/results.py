@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from pairsight.data import dataset as stored_dataset
+from pairsight.core.model_folder import ModelFolder
+from pairsight.data.store import dataset as stored_dataset
+from pairsight.evaluation import results as stored_results
 from pairsight.files import read_versioned
-from pairsight.training import results as stored_results
-from pairsight.training.model_folder import describe_model
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Result:
             dataset,
             read_versioned(scored / "metrics.json", stored_results.FORMAT_VERSION),
             read_versioned(scored / "details" / "figures.json", stored_results.FORMAT_VERSION),
-            describe_model(trained),
+            ModelFolder(trained).description,
             pd.read_csv(trained / "history.csv"),
             read_versioned(data / "manifest.json", stored_dataset.FORMAT_VERSION),
             trained == scored,

@@ -1,22 +1,29 @@
 """The task registry. A new task is one folder and one line here."""
 
 from functools import cache
-from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from pairsight.errors import UserError, suggest
-from pairsight.training.task import Task
+from pairsight.core.settings import Outline
+from pairsight.plugins import Registry, resolved
+
+if TYPE_CHECKING:
+    from pairsight.core.task import AnyTask
 
 TASKS = {
-    "reid": "pairsight.tasks.reid.task:Reid",
-    "classify": "pairsight.tasks.classify.task:Classify",
-    "attributes": "pairsight.tasks.attributes.task:Attributes",
-    "text": "pairsight.tasks.text.task:Text",
+    "reid": "pairsight.tasks.reid.settings:OUTLINE",
+    "classify": "pairsight.tasks.classify.settings:OUTLINE",
+    "attributes": "pairsight.tasks.attributes.settings:OUTLINE",
+    "text": "pairsight.tasks.text.settings:OUTLINE",
 }
+_outlines = Registry[Outline]("task", TASKS)
+get_outline = _outlines.resolve
+
+
+def register_task(outline: Outline) -> None:
+    _outlines.register(outline.name, outline)
 
 
 @cache
-def get_task(name: str) -> Task:
-    if name not in TASKS:
-        raise UserError(f"There is no task '{name}'. {suggest(name, TASKS)}")
-    task: Task = resolve_name(TASKS[name])()
-    return task
+def get_task(name: str) -> "AnyTask":
+    task: type[AnyTask] = resolved(get_outline(name).task)
+    return task(get_outline(name))

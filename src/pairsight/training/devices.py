@@ -10,8 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from pairsight.core.settings import JobSettings
 from pairsight.training.gpus import visible_gpus
-from pairsight.training.settings import JobSettings
 
 log = logging.getLogger(__name__)
 

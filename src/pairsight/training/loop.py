@@ -5,21 +5,24 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.budget import Budget
+from pairsight.core.replicas import Tensor
+from pairsight.core.sampling import Sampler, load_batch
+from pairsight.core.settings import RunSettings
+from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.progress import progress
 from pairsight.training.checkpoints import Arrays, Checkpoints, DamagedCheckpoint
-from pairsight.training.model import Model
+from pairsight.training.model import KerasModel
 from pairsight.training.optimizers import Optimizer
 from pairsight.training.pipeline import Pipeline
-from pairsight.training.replicas import Tensor
-from pairsight.training.sampling import Sampler
-from pairsight.training.schedules import Budget, learning_rate
+from pairsight.training.schedules import learning_rate
 from pairsight.training.signals import Interrupted, stop_requests
 from pairsight.training.step import TrainStep
 from pairsight.training.summaries import Summaries
@@ -44,7 +47,7 @@ class Progress:
 class Trainer:
     def __init__(
         self,
-        model: Model,
+        model: KerasModel[RunSettings],
         data: Dataset,
         sampler: Sampler,
         plan: Budget,
@@ -52,21 +55,23 @@ class Trainer:
         summary_folder: Path | None = None,
     ) -> None:
         self.model, self.data, self.sampler, self.plan = model, data, sampler, plan
-        self.settings, self.devices = model.settings, model.devices
+        self.settings, self.devices = model.settings, model.runner.devices
         if plan.batch_size % self.devices.replicas:
             raise UserError(
                 f"A batch of {plan.batch_size} does not split over {self.devices.replicas} "
                 "replicas. Set `batch_size` to a multiple, or use other devices."
             )
         with self.devices.strategy.scope():
-            self.optimizer = Optimizer(self.settings, model.variables, model.network.decays)
-        self.step = TrainStep(model.network, self.optimizer, self.settings, self.devices)
+            self.optimizer = Optimizer(
+                self.settings, model.runner.variables, model.runner.network.decays
+            )
+        self.step = TrainStep(model.runner.network, self.optimizer, self.settings, self.devices)
         self.checkpoints = Checkpoints(checkpoint_folder, self.settings.keep_checkpoints)
         self.summaries = Summaries(
             summary_folder if self.devices.chief else None, self.settings.profile_steps
         )
         self.progress = Progress()
-        self._state = {f"model/{name}": v.value for name, v in model.variables.items()}
+        self._state = {f"model/{name}": v.value for name, v in model.runner.variables.items()}
         self._state |= {f"optimizer/{name}": v for name, v in self.optimizer.state().items()}
         self._unread: list[Tensor] = []
         self._best_weights: Any = None
@@ -79,9 +84,9 @@ class Trainer:
             if not self._finished():
                 self._run()
         if self._keeps_best():
-            self.model.set_weights(self._best_weights)
+            self.model.runner.set_weights(self._best_weights)
         elif self.optimizer.averages:
-            self.model.set_weights(self._averages())
+            self.model.runner.set_weights(self._averages())
         return self.progress
 
     def _keeps_best(self) -> bool:
@@ -94,9 +99,8 @@ class Trainer:
 
     def _run(self) -> None:
         settings, state, batches = self.settings, self.progress, self.settings.accumulate
-        pipeline = Pipeline(
-            self.sampler, self.devices, state.step * batches, self.plan.steps * batches
-        )
+        load = partial(load_batch, self.sampler, self.data.images.load)
+        pipeline = Pipeline(load, self.devices, state.step * batches, self.plan.steps * batches)
         bar = progress("Training", self.plan.steps, "step", state.step)
         bar.disable = bar.disable or not self.devices.chief
         with closing(pipeline), bar, stop_requests() as stop:
@@ -182,13 +186,13 @@ class Trainer:
     @contextmanager
     def _evaluated_weights(self) -> Iterator[dict[str, np.ndarray]]:
         """Put the averages, if there are any, in the network for the time being."""
-        trained = self._finite(self.model.get_weights())
+        trained = self._finite(self.model.runner.get_weights())
         if not self.optimizer.averages:
             yield trained
             return
-        self.model.set_weights(averages := self._averages())
+        self.model.runner.set_weights(averages := self._averages())
         yield averages
-        self.model.set_weights(trained)
+        self.model.runner.set_weights(trained)
 
     def _validate(self) -> None:
         state = self.progress

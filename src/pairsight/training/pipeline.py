@@ -1,30 +1,31 @@
 """A sampler's batches as a `tf.data` pipeline that prefetches to each replica's device."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from pairsight.core.sampling import Batch, Part
 from pairsight.training.devices import Devices
-from pairsight.training.sampling import Part, Sampler
 
 
 class Pipeline:
     """Yields batches `first` to `stop - 1`. Each worker reads only its own replicas' images."""
 
-    def __init__(self, sampler: Sampler, devices: Devices, first: int, stop: int) -> None:
+    def __init__(
+        self, load_batch: Callable[[int, Part], Batch], devices: Devices, first: int, stop: int
+    ) -> None:
         self.waited = 0.0
         self._failure: Exception | None = None
         local = devices.replicas // devices.workers
-        example = sampler.batch(first, Part(devices.worker * local, devices.replicas))
+        example = load_batch(first, Part(devices.worker * local, devices.replicas))
 
         def build(position: np.int64) -> list[np.ndarray]:
             number, replica = divmod(int(position), local)
             try:
-                batch = sampler.batch(
-                    number, Part(devices.worker * local + replica, devices.replicas)
-                )
+                batch = load_batch(number, Part(devices.worker * local + replica, devices.replicas))
             except Exception as error:
                 # TensorFlow would bury the message, so `next` raises the error itself.
                 self._failure, batch = error, example

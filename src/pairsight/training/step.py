@@ -8,11 +8,11 @@ from typing import Any
 import tensorflow as tf
 
 from pairsight.backbones.convolution import fast_convolutions
+from pairsight.core.network import Network
+from pairsight.core.replicas import Tensor, batch_randomness
+from pairsight.core.settings import RunSettings
 from pairsight.training.devices import Devices
-from pairsight.training.network import Network
 from pairsight.training.optimizers import Optimizer
-from pairsight.training.replicas import Tensor, batch_randomness
-from pairsight.training.settings import RunSettings
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from pairsight.training.replicas import Tensor
+from pairsight.core.replicas import Tensor
 
 HISTOGRAM_SAMPLE = 20_000
 

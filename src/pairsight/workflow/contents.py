@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+from pairsight.data.store.dataset import Dataset
 from pairsight.files import read_versioned, to_json, write_json
 from pairsight.workflow.kept import hide_from_git
 from pairsight.workflow.keys import dataset_key
@@ -14,8 +15,6 @@ FORMAT_VERSION = 1
 
 def fingerprint(folder: Path) -> str:
     """Of all that a trainer can read of an ingested dataset, but for the images' names."""
-    from pairsight.data.dataset import Dataset
-
     data = Dataset(folder)
     digest = hashlib.sha256(to_json(dict(sorted(data.meta.items())), None).encode())
     for name, array in sorted(data.arrays.items()):

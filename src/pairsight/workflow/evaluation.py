@@ -1,34 +1,29 @@
 """The jobs that come after training."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pairsight.tasks import get_task
+from pairsight.core.model_folder import ModelFolder
+from pairsight.inference.runners import with_tensorflow
+from pairsight.report.page import write_report
+from pairsight.report.results import Result
+from pairsight.report.summary import write_summary
 from pairsight.workflow.job import Job
 from pairsight.workflow.paths import Paths
-
-if TYPE_CHECKING:
-    from pairsight.report.results import Result
+from pairsight.workflow.training import job_devices
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(job: Job) -> None:
-    from pairsight.training.model_folder import load_model
-    from pairsight.workflow.training import job_devices
-
     other, options = job.content["other_dataset"], job.settings.evaluation
     with job_devices(job) as devices:
-        model = load_model(job.paths.run(job.name), get_task, devices)
-        model.batch_size = options.batch_size
+        model = with_tensorflow(ModelFolder(job.paths.run(job.name)), job.task, devices, options)
         evaluation = job.task.evaluate(
             model,
             job.dataset(other),
-            options,
-            lambda run: load_model(job.paths.run(run), get_task, devices),
+            lambda run: with_tensorflow(ModelFolder(job.paths.run(run)), job.task, devices),
         )
     evaluation.write(job.paths.evaluation(job.name, other))
     figures = ", ".join(f"{key} {evaluation.metrics[key]:.4f}" for key in evaluation.headline)
@@ -36,8 +31,6 @@ def evaluate(job: Job) -> None:
 
 
 def read_results(paths: Paths, entries: Iterable[Mapping[str, Any]]) -> list[Result]:
-    from pairsight.report.results import Result
-
     return [
         Result.read(
             entry["run"],
@@ -52,9 +45,6 @@ def read_results(paths: Paths, entries: Iterable[Mapping[str, Any]]) -> list[Res
 
 
 def report(job: Job) -> None:
-    from pairsight.report.page import write_report
-    from pairsight.report.summary import write_summary
-
     paths = job.paths
     results = read_results(paths, job.content["entries"])
     write_summary(results, paths.summary)

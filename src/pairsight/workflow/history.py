@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
+from dvc.api import DVCFileSystem
+from dvc.utils.serialize import ParseError, load_yaml, parse_yaml
 
-from pairsight.config.loading import read_yaml
 from pairsight.config.runs import expand_run
 from pairsight.errors import UserError
 from pairsight.workflow.housekeeping import safeguard
@@ -44,15 +44,13 @@ def _recorded_runs(config_file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     heads = ["--ignore-missing", "MERGE_HEAD", "ORIG_HEAD", "FETCH_HEAD", "--all"]
     options = ["--full-history", f"--max-count={MOST_COMMITS}", *heads, "--", "dvc.lock"]
     for commit in git("rev-list", *options).split():
-        with suppress(yaml.YAMLError, LookupError, TypeError, UserError):
-            lock = yaml.safe_load(git("show", f"{commit}:./dvc.lock"))
+        with suppress(ParseError, LookupError, TypeError, UserError):
+            lock = parse_yaml(git("show", f"{commit}:./dvc.lock"), "dvc.lock")
             yield commit, _runs(lock["stages"]["workflow"]["params"][config_file.as_posix()])
 
 
 def _fetch(plan: Plan, commit: str, runs: set[str]) -> set[str]:
     """Keep those of the runs that this commit has under today's key, and return their names."""
-    from dvc.api import DVCFileSystem
-
     files, results = DVCFileSystem(rev=commit), plan.paths.results.as_posix()
     recorded = json.loads(files.read_text(INPUTS.as_posix()))["training"]
     found = {run for run in runs if recorded.get(run) == plan.training_key(run)}
@@ -77,10 +75,10 @@ def fetch_models(plan: Plan, config_file: Path) -> None:
         job.name
         for job in plan.jobs()
         if job.content["kind"] == "train" and not proven(job)
-        if job.content["training_key"]
-        not in [entry.provenance["training_key"] for entry in entries(plan.paths, job.name)]
+        if job.content["training_key"] not in [entry.key for entry in entries(plan.paths, job.name)]
     }
-    ours = _runs(read_yaml(config_file))
+    # DVC's own reader, for which `1e-3` is the number that it wrote into the lock.
+    ours = _runs(load_yaml(config_file))
     failed: dict[str, str] = {}
     for commit, theirs in _recorded_runs(config_file) if wanted else ():
         if not (runs := {run for run in wanted if theirs.get(run) == ours[run]}):

@@ -1,23 +1,28 @@
-"""What happens on every call of Snakemake, before it decides what to run and to delete."""
+"""What happens on every call of Snakemake, before it deletes anything and after a failure."""
 
 import json
+import logging
 import os
 import shutil
 import sys
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+from snakemake.persistence import RECORD_FORMAT_VERSION, MetadataRecord
+from snakemake.persistence.file import FilePersistence
 
 from pairsight.errors import UserError
 from pairsight.files import atomic_file, remove_partials
 from pairsight.workflow.contents import Contents, first_key
 from pairsight.workflow.job import Job
-from pairsight.workflow.kept import keep
+from pairsight.workflow.kept import entries, keep
 from pairsight.workflow.paths import STATE, Paths
 from pairsight.workflow.receipts import input_digests, proven, write_receipt
 
 SNAKEMAKE = Path(".snakemake")
+
+log = logging.getLogger(__name__)
 
 
 def safeguard(paths: Paths, results: Path, current: Container[str | None] = ()) -> None:
@@ -46,10 +51,8 @@ def _unlink_records() -> None:
                 shutil.copyfile(path, copy)
 
 
-def _correct_records(job: Job, store: Any, dry_run: bool) -> None:
+def _correct_records(job: Job, store: FilePersistence, dry_run: bool) -> None:
     """Make Snakemake's records of a job's outputs say what the outputs prove."""
-    from snakemake.persistence import RECORD_FORMAT_VERSION, MetadataRecord
-
     made = [os.path.getmtime(file) for file in job.content["outputs"] if os.path.exists(file)]
     if not made:
         return
@@ -75,13 +78,22 @@ def _correct_records(job: Job, store: Any, dry_run: bool) -> None:
             store._write_record(output, MetadataRecord(**values))
 
 
+def put_back(paths: Paths, run: str) -> None:
+    """After a failed or interrupted job, return the model that Snakemake deleted for it."""
+    folder = paths.run(run)
+    last = (entry for entry in entries(paths, run) if entry.intact())
+    if not (folder / "model").exists() and (model := next(last, None)):
+        model.restore(folder)
+        for name in ("model", "trained.json", "history.csv"):
+            FilePersistence(nolock=True)._unmark_incomplete(str(folder / name))
+        log.warning("%s did not finish. %s is its earlier model.", run, folder / "model")
+
+
 def prepare(paths: Paths, jobs: list[Job]) -> None:
     # Projects' own copies of the rules call this through `load_plan`, and pass no workflow.
     workflow = getattr(sys.modules.get("snakemake.workflow"), "workflow", None)
     if workflow is None or not workflow.is_main_process:
         return
-    from snakemake.persistence.file import FilePersistence
-
     dry_run = workflow.output_settings.dryrun
     safeguard(paths, paths.results, {job.content.get("dataset_key") for job in jobs})
     _unlink_records()

@@ -12,10 +12,11 @@ import yaml
 from filelock import FileLock
 
 from pairsight.data.digest import content_digest
+from pairsight.data.images import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 from pairsight.files import atomic_folder, value_digest
-from pairsight.tasks import get_task
+from pairsight.tasks import get_outline, get_task
 from pairsight.workflow.paths import STATE
 from pairsight.workflow.revisions import code
 
@@ -62,7 +63,7 @@ def _draw(dataset: DatasetSettings, folder: Path) -> None:
     tracker = tracking_file(folder)
     tracked = tracker.with_suffix("") if tracker and not tracker.with_suffix("").exists() else None
     inside = folder.relative_to(tracked) if tracked else Path()
-    generator = get_task(dataset.task).generators[str(dataset.synthetic)]
+    generator = get_outline(dataset.task).generators[str(dataset.synthetic)]
     with atomic_folder(tracked or folder) as partial:
         (partial / inside).mkdir(parents=True, exist_ok=True)
         resolve_name(generator)(partial / inside)
@@ -89,8 +90,6 @@ def dataset_digest(dataset: DatasetSettings) -> str:
     """Of the dataset's settings, lists and images, wherever the files live."""
 
     def files() -> Iterator[str]:
-        from pairsight.data.images import source_file
-
         lists = get_task(dataset.task).read(dataset)
         yield from map(os.fspath, lists.watched)
         yield from map(source_file, lists.references())

@@ -4,12 +4,15 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.settings import RunSettings
+from pairsight.data.store.dataset import Dataset
 from pairsight.tasks import get_task
-from pairsight.training.task import Task
 from pairsight.workflow.paths import Paths
+
+if TYPE_CHECKING:
+    from pairsight.core.task import AnyTask
 
 
 @dataclass
@@ -35,11 +38,11 @@ class Job:
         return Paths(Path(self.content["results"]))
 
     @property
-    def task(self) -> Task:
+    def task(self) -> "AnyTask":
         return get_task(self.content["task"])
 
     @cached_property
-    def settings(self) -> Any:
+    def settings(self) -> RunSettings:
         return self.task.run_type.model_validate(self.content["settings"])
 
     def dataset(self, name: str | None = None) -> Dataset:

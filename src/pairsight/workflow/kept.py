@@ -41,10 +41,18 @@ class Trained:
         return dict(self.description.get("provenance", {}))
 
     @property
+    def key(self) -> str:
+        return str(self.provenance["training_key"])
+
+    @property
     def entry_name(self) -> str:
         """Two trainings under one key may differ, and both are kept."""
         digest = file_digest(self.folder / "model" / "model.json")
-        return f"{self.provenance['training_key']}-{digest[:8]}"
+        return f"{self.key}-{digest[:8]}"
+
+    def matches(self, stand_in: dict[str, Any]) -> bool:
+        present = (self.folder / "model" / "weights.safetensors").is_file()
+        return present and stand_in["weights_sha256"] == self.description.get("weights_sha256")
 
     def intact(self) -> bool:
         weights = self.folder / "model" / "weights.safetensors"
@@ -53,11 +61,13 @@ class Trained:
     def copy_to(self, folder: Path) -> None:
         """Copies and not links, so that damage to one leaves the other."""
         with atomic_folder(folder / "model") as partial:
-            for file in (self.folder / "model").glob("[!.]*"):
+            for file in _files(self.folder):
                 with atomic_file(partial / file.name) as copy:
                     shutil.copyfile(file, copy)
         history = self.folder / "history.csv"
         text = history.read_text(encoding="utf-8") if history.exists() else "step,loss\n"
+        if not history.exists():
+            log.warning("%s is missing, so the report will have no curve of that run.", history)
         write_text(folder / "history.csv", text)
 
     def restore(self, folder: Path) -> None:
@@ -107,20 +117,12 @@ def keep(paths: Paths, folder: Path) -> None:
 
 def _untouched(entry: Path) -> bool:
     """No file was written after its folder. Hashing every model on every call would be slow."""
-    return all(f.stat().st_mtime <= f.parent.stat().st_mtime for f in entry.glob("model/*"))
+    return all(f.stat().st_mtime <= f.parent.stat().st_mtime for f in _files(entry))
+
+
+def _files(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("model/[!.]*") if file.is_file()]
 
 
 def _sizes(folder: Path) -> dict[str, int]:
-    return {file.name: file.stat().st_size for file in folder.glob("model/[!.]*") if file.exists()}
-
-
-def put_back(paths: Paths, run: str) -> None:
-    """After a failed job, return the model that Snakemake deleted for it."""
-    if (paths.run(run) / "model").exists():
-        return
-    if last := next((entry for entry in entries(paths, run) if entry.intact()), None):
-        last.restore(paths.run(run))
-        log.warning(
-            "%s did not finish. %s is its earlier model, which may have other settings.",
-            *(run, paths.run(run) / "model"),
-        )
+    return {file.name: file.stat().st_size for file in _files(folder)}

@@ -5,8 +5,8 @@ Users' results are stored under them, so no formula here may change.
 
 from collections.abc import Sequence
 
+from pairsight.core.settings import RunSettings
 from pairsight.files import value_digest
-from pairsight.training.settings import RunSettings
 from pairsight.workflow.revisions import code
 
 

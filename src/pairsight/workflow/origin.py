@@ -11,6 +11,7 @@ from typing import Any
 
 import pydantic
 
+from pairsight.core.settings import RunSettings
 from pairsight.files import value_digest
 from pairsight.workflow import keys
 from pairsight.workflow.contents import Contents
@@ -37,7 +38,7 @@ class Origin:
         data = job.dataset()
         self.record: dict[str, Any] = {
             "task": job.task.name,
-            "settings": job.settings.training_key(),
+            "settings": self._nameless(job.settings),
             "data": self.contents.of_dataset(data.folder, data.manifest),
             "weights": digests.get("weights", job.content["weights"]),
             "miner": digests.get("miner"),
@@ -45,13 +46,24 @@ class Origin:
             "plugins": job.content["plugin_code"],
         }
 
+    def _nameless(self, settings: RunSettings) -> dict[str, Any]:
+        """The runs that this one builds on count by their weights, and may be renamed."""
+        values = settings.training_key()
+        for role, (section, key) in {
+            "weights": ("weights", "source"),
+            "miner": ("hard_negatives", "run"),
+        }.items():
+            if role in self.earlier and values.get(section):
+                values[section][key] = None
+        return values
+
     @cached_property
     def aliases(self) -> list[str]:
         """The training keys that mean this origin, for work that records none."""
         if any("origin" in run.provenance for run in self.earlier.values()):
             return []
         job = self.job
-        before = {role: run.provenance["training_key"] for role, run in self.earlier.items()}
+        before = {role: run.key for role, run in self.earlier.items()}
         weights, miner = job.content["weights"], before.get("miner")
         if "weights" in before:
             weights = keys.weights_key(job.settings, before["weights"])
@@ -72,13 +84,15 @@ class Origin:
     def _made(self, model: Trained) -> bool:
         if "origin" in model.provenance:
             return value_digest(model.provenance["origin"]) == value_digest(self.record)
-        return model.provenance["training_key"] in self.aliases
+        return model.key in self.aliases
 
     def kept_model(self) -> Trained | None:
-        """This run's, or that of a run which the config no longer has: it may be renamed."""
-        job = self.job
-        gone = sorted({p.name for p in job.paths.kept.glob("[!._]*")} - {*job.content["runs"]})
-        for model in (entry for run in (job.name, *gone) for entry in entries(job.paths, run)):
+        """This run's, or one from under another name. Twins in one config train apart."""
+        job, taken = self.job, self.job.content["runs"]
+        found = entries(job.paths, job.name)
+        for run in sorted(folder.name for folder in job.paths.kept.glob("[!._]*")):
+            found += [entry for entry in entries(job.paths, run) if entry.key != taken.get(run)]
+        for model in found:
             if self._made(model):
                 if model.intact():
                     return model
@@ -108,7 +122,7 @@ class Origin:
         key = keys.dataset_key(model.provenance["data_digest"], task.name, 1)
         try:
             settings = task.run_type.model_validate(model.description["settings"])
-            known = {"settings": settings.training_key(), "data": self.contents.of_key(key)}
+            known = {"settings": self._nameless(settings), "data": self.contents.of_key(key)}
         except pydantic.ValidationError:
             known = {"settings": {}}
         return {"revision": 1} | {part: value for part, value in known.items() if value is not None}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pairsight.errors import UserError
-from pairsight.workflow.kept import put_back
+from pairsight.workflow.housekeeping import put_back
 from pairsight.workflow.paths import Paths
 
 log = logging.getLogger(__name__)

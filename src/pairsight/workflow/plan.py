@@ -11,6 +11,7 @@ from snakemake.iocontainers import Wildcards
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import weight_files
 from pairsight.config.loading import Config, parse_config, read_yaml
+from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.files import file_digest, to_json, value_digest, write_text
 from pairsight.plugins import load_plugins
@@ -104,7 +105,7 @@ class Plan:
             files += [self.check_job(wildcards), self.evaluate_job(wildcards)]
         return [Job(Path(file), Path()) for file in (*files, self.report_job())]
 
-    def _job(self, kind: str, name: str, key: Any, **content: Any) -> str:
+    def _job(self, kind: str, name: str, key: object, **content: object) -> str:
         """Snakemake reruns a job when this path changes, not when the rest of `content` does.
 
         That has the rule's `outputs`, a small file first, and the small files among its `inputs`.
@@ -122,14 +123,25 @@ class Plan:
         return str(path)
 
     def _run_job(
-        self, kind: str, name: str, key: Any, outputs: str, inputs: list[Path], **content: Any
+        self,
+        kind: str,
+        name: str,
+        key: object,
+        outputs: str,
+        inputs: list[Path],
+        other: str | None = None,
+        **content: object,
     ) -> str:
         """A job that reads a dataset, and writes the named `outputs` into the run's folder."""
-        run, other = self.config.runs[name], content.get("other_dataset")
+        run = self.config.runs[name]
         return self._job(
-            *(kind, name, key),
+            kind,
+            name,
+            key,
             task=run.task.name,
             settings=run.settings.model_dump(mode="json"),
+            other_dataset=other,
+            training_key=self.training_key(name),
             weights_run=self.config.weights_run(name),
             outputs=[self.paths.evaluation(name, other) / file for file in outputs.split()],
             inputs=[self.paths.dataset(other or run.settings.dataset) / "manifest.json", *inputs],
@@ -139,7 +151,7 @@ class Plan:
     def _models(self, *runs: str | None) -> list[Path]:
         return [self.paths.run(run) / "trained.json" for run in runs if run]
 
-    def ingest_job(self, wildcards: Any) -> str:
+    def ingest_job(self, wildcards: Wildcards) -> str:
         name, key = wildcards.dataset, self.dataset_key(wildcards.dataset)
         return self._job(
             *("ingest", name, key),
@@ -150,7 +162,7 @@ class Plan:
             inputs=[],
         )
 
-    def weights_job(self, wildcards: Any) -> str:
+    def weights_job(self, wildcards: Wildcards) -> str:
         """Named after the weights, since the runs that share them come and go."""
         run, file = (
             self.config.runs[self._weights[wildcards.key]],
@@ -164,18 +176,18 @@ class Plan:
             inputs=self._models(self.weights_run(wildcards)),
         )
 
-    def check_job(self, wildcards: Any) -> str:
+    def check_job(self, wildcards: Wildcards) -> str:
         """Training waits for this job, so no evaluation setting may enter its key."""
         dataset = wildcards.get("dataset")
         key = [self.training_key(wildcards.run), dataset and [dataset, self.dataset_key(dataset)]]
-        return self._run_job("check", wildcards.run, key, "plan.json", [], other_dataset=dataset)
+        return self._run_job("check", wildcards.run, key, "plan.json", [], dataset)
 
-    def mine_job(self, wildcards: Any) -> str:
+    def mine_job(self, wildcards: Wildcards) -> str:
         name, inputs = wildcards.run, self._models(self.settings(wildcards).mining_run())
         outputs = "mined.json mined.npz mined.csv"
         return self._run_job("mine", name, self.training_key(name), outputs, inputs)
 
-    def train_job(self, wildcards: Any) -> str:
+    def train_job(self, wildcards: Wildcards) -> str:
         name, folder = wildcards.run, self.paths.run(wildcards.run)
         key, weights = self.training_key(name), self.weights_key(name)
         inputs = [folder / "plan.json"]
@@ -183,21 +195,20 @@ class Plan:
         inputs += [folder / "mined.json"] if self.settings(wildcards).mining_run() else []
         return self._run_job(
             *("train", name, key, "trained.json model history.csv", inputs),
-            training_key=key,
             weights=weights,
             plugin_code=self._plugin_code,
-            runs=list(self.config.runs),
+            runs=self._training_keys,
         )
 
-    def evaluate_job(self, wildcards: Any) -> str:
+    def evaluate_job(self, wildcards: Wildcards) -> str:
         name, dataset = wildcards.run, wildcards.get("dataset")
         key = [self.evaluation_key(name, dataset), dataset]
         inputs = self._models(name, *self.settings(wildcards).evaluation_runs())
         inputs.append(self.paths.evaluation(name, dataset) / "plan.json")
         outputs = "metrics.json scores.csv details"
-        return self._run_job("evaluate", name, key, outputs, inputs, other_dataset=dataset)
+        return self._run_job("evaluate", name, key, outputs, inputs, dataset)
 
-    def report_job(self, _: Any = None) -> str:
+    def report_job(self, _: Wildcards | None = None) -> str:
         runs, paths, evaluations = self.config.runs, self.paths, self.evaluations()
         entries = [
             {
@@ -221,10 +232,10 @@ class Plan:
             inputs=[paths.evaluation(*evaluation) / "metrics.json" for evaluation in evaluations],
         )
 
-    def settings(self, wildcards: Any) -> Any:
+    def settings(self, wildcards: Wildcards) -> RunSettings:
         return self.config.runs[wildcards.run].settings
 
-    def weights_run(self, wildcards: Any) -> str | None:
+    def weights_run(self, wildcards: Wildcards) -> str | None:
         """The run whose model the `weights` job converts, if it is one of this config."""
         return self.config.weights_run(self._weights[wildcards.key])
 

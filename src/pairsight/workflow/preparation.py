@@ -6,12 +6,14 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from pairsight.backbones.convert import prepare_weights
 from pairsight.config.loading import parse_dataset
-from pairsight.data.dataset import Dataset
+from pairsight.core.budget import Budget, budget
+from pairsight.data.store.dataset import Dataset
+from pairsight.data.store.ingest import ingest
 from pairsight.files import file_digest, write_json
 from pairsight.tasks import get_task
 from pairsight.training.runtime import start_tensorflow
-from pairsight.training.schedules import Budget, budget
 from pairsight.workflow.contents import Contents, fingerprint
 from pairsight.workflow.job import Job
 from pairsight.workflow.kept import entries
@@ -20,8 +22,6 @@ log = logging.getLogger(__name__)
 
 
 def ingest_dataset(job: Job) -> None:
-    from pairsight.data.ingest import ingest
-
     dataset = parse_dataset(job.content["settings"], job.name)
     task = get_task(dataset.task)
     manifest = ingest(
@@ -46,8 +46,6 @@ def ingest_dataset(job: Job) -> None:
 
 
 def convert_weights(job: Job) -> None:
-    from pairsight.backbones.convert import prepare_weights
-
     target = job.paths.weights(job.name)
     prepare_weights(job.settings.backbone, job.settings.weights, target)
     write_json(target.with_suffix(".json"), {"format_version": 1, "sha256": file_digest(target)})
@@ -61,12 +59,10 @@ def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
     doubtful = own_weights and (settings.weights.exclude or settings.weights.path)
     if not (doubtful or settings.freeze or settings.learning_rate_multipliers):
         return
-    origins = (entry.provenance.get("origin", {}) for entry in entries(job.paths, job.name))
-    if any(origin.get("settings") == settings.training_key() for origin in origins):
+    if job.content["training_key"] in [entry.key for entry in entries(job.paths, job.name)]:
         return
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     start_tensorflow()
-    from pairsight.backbones.convert import prepare_weights
     from pairsight.training.devices import Devices
     from pairsight.training.optimizers import trained_variables
     from pairsight.training.setup import initial_model
@@ -76,7 +72,7 @@ def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
         if weights:
             prepare_weights(settings.backbone, settings.weights, weights)
         model, _ = initial_model(job.task, settings, data, plan, Devices(), weights)
-    trained_variables(settings, model.variables)
+    trained_variables(settings, model.runner.variables)
 
 
 def check_run(job: Job) -> None:

@@ -47,15 +47,19 @@ def write_receipt(job: Job) -> None:
 
 def proven(job: Job) -> bool | None:
     """Whether the outputs are this job's. None if they have no receipt and show no other key."""
+    kind, model = job.content["kind"], Trained(_output(job).parent)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        # The receipt covers `trained.json`, which has to stand for the model beside it.
+        if kind == "train" and not model.matches(json.loads(_output(job).read_bytes())):
+            return False
     with suppress(OSError, ValueError, LookupError, TypeError):
         found, wanted = json.loads(_path(job).read_bytes()), _receipt(job)
         if found["output"] == wanted["output"]:
             return bool(found == wanted)
     with suppress(OSError, ValueError, LookupError, TypeError):
-        if job.content["kind"] == "train":
-            key = Trained(_output(job).parent).provenance["training_key"]
-            return None if key == job.content["training_key"] else False
-        if job.content["kind"] == "ingest":
+        if kind == "train":
+            return None if model.key == job.content["training_key"] else False
+        if kind == "ingest":
             key = first_key(json.loads(_output(job).read_bytes()))
             return None if key == job.content["dataset_key"] else False
     return None

@@ -4,8 +4,8 @@ import os
 import signal
 from typing import Any
 
+from pairsight.core.settings import JobSettings
 from pairsight.training.cluster import SUBMITTED
-from pairsight.training.settings import JobSettings
 
 WARNING_SECONDS = 120
 

@@ -8,29 +8,24 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
+from pairsight.core.budget import budget
+from pairsight.core.model_folder import ModelFolder
 from pairsight.files import atomic_file, file_digest, write_csv, write_json
-from pairsight.tasks import get_task
+from pairsight.inference.runners import with_tensorflow
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
-from pairsight.training.model_folder import load_model, save_model
 from pairsight.training.runtime import start_tensorflow
-from pairsight.training.schedules import budget
 from pairsight.workflow.job import Job
-from pairsight.workflow.kept import entries, keep, write_stand_in
+from pairsight.workflow.kept import Trained, entries, keep, write_stand_in
 from pairsight.workflow.origin import Origin
-from pairsight.workflow.provenance import provenance
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices
-    from pairsight.training.loop import Progress
-    from pairsight.training.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +46,8 @@ def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
 def mine(job: Job) -> None:
     folder = job.paths.run(job.name)
     with job_devices(job) as devices:
-        model = load_model(job.paths.run(job.settings.mining_run()), get_task, devices)
+        miner = ModelFolder(job.paths.run(str(job.settings.mining_run())))
+        model = with_tensorflow(miner, job.task, devices)
         arrays, table = job.task.mine(model, job.settings, job.dataset())
     with atomic_file(folder / "mined.npz") as partial:
         np.savez(partial, allow_pickle=False, **arrays)
@@ -105,43 +101,16 @@ def _train_here(job: Job, origin: Origin) -> None:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pairsight-"))
             data.images = data.images.copy_to(Path(scratch))
         devices = stack.enter_context(job_devices(job, plan.batch_size))
-        from pairsight.training.loop import Trainer
-        from pairsight.training.setup import initial_model
+        from pairsight.training.run import run
 
-        if not devices.chief:
-            logging.getLogger("pairsight").setLevel(logging.ERROR)
-        log.info(
-            "%s: %s, %d steps of %d (%.1f epochs) on %s.",
-            *(job.name, settings.model, plan.steps, plan.batch_size),
-            *(plan.steps / plan.steps_per_epoch, devices.describe()),
+        run(
+            *(task, settings, data, sampler, plan, devices),
+            weights=weights and paths.weights(weights),
+            checkpoints=origin.checkpoints(),
+            summaries=paths.logs / job.name / "tensorboard" / key,
+            folder=folder,
+            record={"run": job.name, "training_key": key, "origin": origin.record},
         )
-        model, loaded = initial_model(
-            task, settings, data, plan, devices, weights and paths.weights(weights)
-        )
-        summaries = paths.logs / job.name / "tensorboard" / key
-        progress = Trainer(model, data, sampler, plan, origin.checkpoints(), summaries).train()
-        model.calibration = task.calibrate(model, data)
-        if devices.chief:
-            record = provenance() | {
-                "run": job.name,
-                "training_key": key,
-                "origin": origin.record,
-                "data_digest": data.manifest["digest"],
-                "devices": devices.describe(),
-                "budget": asdict(plan),
-                "warm_start": loaded,
-            }
-            _write_results(model, progress, folder, record)
-            keep(paths, folder)
-
-
-def _write_results(model: Model, progress: Progress, folder: Path, record: dict[str, Any]) -> None:
-    record = record | {
-        "steps": progress.step,
-        "best_step": progress.best_step,
-        "seconds": round(progress.seconds, 1),
-        "parameters": sum(int(np.prod(v.shape)) for v in model.variables.values()),
-    }
-    description = save_model(model, folder / "model", record)
-    write_csv(folder / "history.csv", pd.DataFrame(progress.history))
-    write_stand_in(folder, description)
+    if devices.chief:
+        write_stand_in(folder, Trained(folder).description)
+        keep(paths, folder)

@@ -7,15 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.cases import attributes as case
 from support.cases.reid import write_list, write_people
-from support.engine import ingested, run_settings
+from support.engine import batch_of, ingested, run_settings
 
-from pairsight.data.dataset import Dataset
-from pairsight.data.ingest import ingest
+from pairsight.data.store.dataset import Dataset
+from pairsight.data.store.ingest import ingest
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 from pairsight.tasks.attributes.lists import read_lists
 from pairsight.tasks.attributes.settings import AttributesDataset
-from pairsight.training.sampling import Part
 
 
 def read(folder, text, **keys):
@@ -139,6 +138,6 @@ def test_many_attributes_stay_sparse_until_batching(tmp_path):
     tracemalloc.stop()
     assert peak < count * rows / 2
     settings = run_settings("attributes", **case.RUNS["windows"])
-    batch = task.sampler(settings, Dataset(tmp_path)).batch(0, Part())
+    batch = batch_of(task.sampler(settings, Dataset(tmp_path)), 0)
     assert batch["attributes"].shape == (16, count)
     assert batch["attributes"][:, 0].all() and set(batch["attributes"].sum(axis=1)) <= {3, 4}

@@ -87,7 +87,7 @@ def test_a_table_without_classes_trains_and_is_scored(tmp_path):
     keys = {"steps": 60, "optimizer": "adam", "learning_rate": 0.03, "schedule": "cosine"}
     keys |= {"windows": "fixed", "augment": {"flip": False}}
     model, task = trained(data, tmp_path, **RUN | keys), get_task("attributes")
-    result = task.evaluate(model, data, model.settings.evaluation, None)
+    result = task.evaluate(model, data, None)
     assert result.headline == ["mAP", "f1"]
     assert result.metrics["mAP"] > 0.95 > 0.7 > result.baselines["majority-class"]["mAP"]
     assert len(result.galleries[0].pictures) == 8

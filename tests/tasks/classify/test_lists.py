@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from support.cases.reid import write_list, write_people
 from support.engine import ingested
 
-from pairsight.data.labelled.splitting import row_groups, stratified
 from pairsight.errors import UserError
 from pairsight.tasks.classify.lists import read_lists
 from pairsight.tasks.classify.settings import ClassifyDataset
+from pairsight.tasks.labelled.splitting import row_groups, stratified
 
 
 def read(folder, text, names=None, **keys):
@@ -165,9 +165,9 @@ def test_a_dataset_that_cannot_work_is_refused(photos, tmp_path, train, test, me
         ingested(tmp_path, task="classify", **lists)
 
 
-def test_the_tasks_import_nothing_heavy():
+def test_the_outlines_import_nothing_heavy():
     code = (
-        "import sys, pairsight.tasks.classify.task, pairsight.tasks.attributes.task;"
+        "import sys, pairsight.tasks.classify.settings, pairsight.tasks.attributes.settings;"
         "print({'tensorflow', 'pandas', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -7,10 +7,11 @@ from support.engine import ingested, run_settings, trained
 
 from pairsight.backbones.build import named_variables
 from pairsight.backbones.normalization import NormSettings
+from pairsight.core.preprocessing import Preprocessing
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 from pairsight.tasks.classify.network import Classifier, auxiliary_head
-from pairsight.training.labelled.batches import framed_image, training_image
+from pairsight.tasks.labelled.batches import training_image
 
 RUN = case.RUNS["auxiliary"]
 
@@ -54,7 +55,9 @@ def test_the_auxiliary_head_belongs_to_the_presets_backbone():
 def test_the_central_crop_is_tensorflows(shape):
     image = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     expected = tf.image.resize(tf.image.central_crop(image, 0.875), (80, 90))
-    np.testing.assert_allclose(framed_image(image, preset(image_size=[80, 90])), expected, atol=1)
+    np.testing.assert_allclose(
+        Preprocessing(*preset(image_size=[80, 90]).framing())(image), expected, atol=1
+    )
 
 
 def test_the_training_crop_moves_over_the_whole_image():
@@ -68,7 +71,7 @@ def test_a_trained_model_names_its_test_images(tmp_path):
     data = ingested(tmp_path / "data", **case.dataset(tmp_path))
     keys = {"steps": 40, "optimizer": "adam", "learning_rate": 0.01, "augment": {"flip": False}}
     model, task = trained(data, tmp_path, **RUN | keys), get_task("classify")
-    result = task.evaluate(model, data, model.settings.evaluation, None)
+    result = task.evaluate(model, data, None)
     assert result.metrics["top1"] >= 0.9
     records = task.predict(model, list(result.scores["image"]))
     assert [record["label"] for record in records] == list(result.scores["predicted"])

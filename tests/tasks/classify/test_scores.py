@@ -7,13 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss, recall_score, top_k_accuracy_score
 
 from pairsight.errors import UserError
-from pairsight.training.labelled.answers import cross_entropy
-from pairsight.training.labelled.scores import (
-    class_metrics,
-    mean_recalls,
-    score_classes,
-    true_ranks,
-)
+from pairsight.tasks.labelled.answers import cross_entropy
+from pairsight.tasks.labelled.scores import class_metrics, mean_recalls, score_classes, true_ranks
 
 
 def dataset(classes, labels, train):

@@ -115,7 +115,7 @@ def test_unreadable_files_are_refused(save, tmp_path):
 
 def test_importing_the_metrics_loads_no_heavy_library():
     code = (
-        "import sys, pairsight.data.bootstrap\n"
+        "import sys, pairsight.evaluation.bootstrap\n"
         "from pairsight.tasks.reid.evaluation import arrays, verification\n"
         "print(sorted({'tensorflow', 'sklearn', 'scipy'} & set(sys.modules)))"
     )

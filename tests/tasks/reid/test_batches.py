@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import engine
 from support.cases import reid
+from support.engine import batch_of
 
+from pairsight.core.sampling import Part, shuffled_rows
 from pairsight.errors import UserError
-from pairsight.tasks.reid.identities import Members, held_out_pairs, training_pairs
+from pairsight.tasks.reid.data.identities import Members, held_out_pairs, training_pairs
 from pairsight.tasks.reid.samplers import make_sampler, training_image
-from pairsight.training.sampling import Part, shuffled_rows
 
 
 def pair_data(folder, change=lambda rows: rows, identities=20):
@@ -81,14 +82,14 @@ def test_each_epoch_visits_each_row_once(count, size):
 
 @pytest.mark.parametrize("kind", ["listed", "identities"])
 def test_replicas_see_the_parts_of_one_batch_that_depends_on_seed_and_step(data, kind):
-    whole = sampler(data, sampler=kind).batch(7, Part())
-    parts = [sampler(data, sampler=kind).batch(7, Part(index, 4)) for index in range(4)]
+    whole = batch_of(sampler(data, sampler=kind), 7)
+    parts = [batch_of(sampler(data, sampler=kind), 7, Part(index, 4)) for index in range(4)]
     for key, expected in whole.items():
         pieces = [part[key] for part in parts]
         if kind == "listed" and key == "images":
             pieces = [piece[:4] for piece in pieces] + [piece[4:] for piece in pieces]
         np.testing.assert_array_equal(np.concatenate(pieces), expected)
-    assert (sampler(data, sampler=kind, seed=1).batch(7, Part())["images"] != whole["images"]).any()
+    assert (batch_of(sampler(data, sampler=kind, seed=1), 7)["images"] != whole["images"]).any()
 
 
 def test_identity_batches_are_balanced_and_their_pairs_are_true(data):
@@ -101,7 +102,7 @@ def test_identity_batches_are_balanced_and_their_pairs_are_true(data):
     }
     visits = Counter()
     for number in range(batches.batches_per_epoch):
-        batch = batches.batch(number, Part())
+        batch = batch_of(batches, number)
         images = np.array([by_pixels[pixels.tobytes()] for pixels in batch["images"]])
         who = people(data, images)
         visits.update(images)
@@ -121,7 +122,7 @@ def test_unlisted_pairs_can_be_kept_out_of_the_negatives(tmp_path):
     classes = batches.classes[batches.members.positions(pairs[pairs[:, 2] == 0, :2])]
     listed, used, possible = set(map(frozenset, classes)), set(), set()
     for number in range(20):
-        batch = batches.batch(number, Part())
+        batch = batch_of(batches, number)
         used |= set(map(frozenset, batch["identities"][np.argwhere(batch["negatives"])]))
         possible |= {
             frozenset((a, b)) for a in batch["identities"] for b in batch["identities"] if a != b

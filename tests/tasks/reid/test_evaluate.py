@@ -11,7 +11,7 @@ from support.cases import reid
 from pairsight.data import images
 from pairsight.errors import UserError
 from pairsight.tasks.reid import scoring
-from pairsight.tasks.reid.identities import Members
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.settings import ReidEvaluation
 
 
@@ -33,16 +33,13 @@ def hybrid(data, tmp_path_factory):
 
 
 def evaluate(model, data, other=None, **options):
-    return model.task.evaluate(model, data, ReidEvaluation(**options), lambda _: other)
+    return engine.evaluated(model, data, ReidEvaluation(**options), other)
 
 
 def direct(model, a, b):
     """Scores from the image files, with no cache."""
-    a, b = (
-        np.stack([model.task.prepare(model.settings, images.load(n)) for n in side])
-        for side in (a, b)
-    )
-    return model.network(a, b).numpy()
+    a, b = (np.stack([model.prepare(images.load(n)) for n in side]) for side in (a, b))
+    return model.runner.network(a, b).numpy()
 
 
 def test_exhaustive_ranking_and_verification_equal_direct_scoring(matcher, data, monkeypatch):
@@ -135,7 +132,9 @@ def test_the_cuhk03_layout_is_ranked_by_single_gallery_shot(hybrid, tmp_path):
 
 def test_a_collapsed_model_is_reported(data, tmp_path):
     model = engine.trainer(data, tmp_path, **reid.RUNS["listed"]).model
-    model.set_weights({name: np.zeros_like(values) for name, values in model.get_weights().items()})
+    model.runner.set_weights(
+        {name: np.zeros_like(values) for name, values in model.runner.get_weights().items()}
+    )
     assert "collapsed" in model.task.calibrate(model, data)["warnings"][0]
 
 
@@ -148,5 +147,7 @@ def test_two_test_identities_get_a_warning_in_place_of_intervals(hybrid, tmp_pat
 def test_freezing_batch_norm_keeps_the_backbones_statistics_alone(data, tmp_path):
     run = engine.trainer(data, tmp_path, **reid.RUNS["listed"], freeze_batch_norm=True)
     run.train()
-    means = {n: v.any() for n, v in run.model.get_weights().items() if n.endswith("moving_mean")}
+    means = {
+        n: v.any() for n, v in run.model.runner.get_weights().items() if n.endswith("moving_mean")
+    }
     assert {name.split("/")[0] for name, moved in means.items() if moved} == {"matcher"}

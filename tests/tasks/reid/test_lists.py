@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pairsight.data.images import read_source
 from pairsight.data.legacy import write_pair_records
 from pairsight.errors import UserError
-from pairsight.tasks.reid.dataset import ReidDataset
-from pairsight.tasks.reid.lists import read_lists
+from pairsight.tasks.reid.data.lists import read_lists
+from pairsight.tasks.reid.data.settings import ReidDataset
 
 PAIRS = [["p/1.jpg", "p/2.jpg", 1], ["p/1.jpg", "q/1.jpg", 0], ["q/1.jpg", "q/2.jpg", 1]]
 
@@ -282,5 +282,5 @@ def test_real_data(real_data):
 
 
 def test_reading_does_not_import_tensorflow():
-    code = "import sys, pairsight.tasks.reid.lists; sys.exit('tensorflow' in sys.modules)"
+    code = "import sys, pairsight.tasks.reid.task; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,17 +6,22 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from safetensors.numpy import save_file
 from scipy.special import softmax
 from support import engine
 from support.cases import reid
 
 from pairsight.backbones.catalog import Backbone, register_backbone
+from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.settings import WeightSettings
+from pairsight.backbones.warm_start import warm_start
+from pairsight.errors import UserError
 from pairsight.tasks import get_task
+from pairsight.tasks.reid.losses.standard import batch_hard
 from pairsight.tasks.reid.matchers import register_matcher
 from pairsight.tasks.reid.matchers.attention import HeadConvolution, attend, sinusoids
 from pairsight.tasks.reid.matchers.base import Comparison, Matcher
-from pairsight.tasks.reid.matchers.metric import batch_hard
-from pairsight.training.model import Model
+from pairsight.training.model import KerasModel
 
 RNG = np.random.default_rng(0)
 
@@ -62,17 +67,84 @@ def test_batch_hard_equals_a_loop_and_skips_anchors_without_a_positive():
 
 
 def build(**values):
-    return Model(get_task("reid"), engine.run_settings(**values), {"identities": 5})
+    return KerasModel(get_task("reid"), engine.run_settings(**values), {"identities": 5})
 
 
 def test_contrastive_embeddings_are_normalised_per_image():
     model = build(**reid.TINY | {"model": "ContrastiveModel"})
-    embeddings = model.run("embed", RNG.integers(0, 256, (3, 16, 8, 3), np.uint8))["embedding"]
+    embeddings = model.runner.run("embed", RNG.integers(0, 256, (3, 16, 8, 3), np.uint8))[
+        "embedding"
+    ]
     np.testing.assert_allclose(np.linalg.norm(embeddings, axis=1), 1, rtol=1e-5)
-    losses = model.network.matcher.pair_loss(
-        tf.constant([-0.5, -0.4, -1.2]), tf.constant([1.0, 0, 0])
+    outputs = SimpleNamespace(
+        matcher=model.runner.network.matcher, scores=tf.constant([-0.5, -0.4, -1.2])
     )
-    np.testing.assert_allclose(losses, [0.25, 0.36, 0], atol=1e-6)
+    batch = {"labels": tf.constant([1.0, 0, 0]), "weights": tf.ones(3)}
+    (loss,) = model.runner.network.matcher.criteria
+    assert float(loss.objective(outputs, batch).losses["pair"]) == pytest.approx(
+        (0.25 + 0.36 + 0) / 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "losses"),
+    [
+        ("DCSL_inception_v1", {"pair": 1, "triplet": 2, "identity": 0.5, "match": 1}),
+        ("embedding", {"pair": 3, "identity": 1}),
+    ],
+)
+def test_any_loss_goes_with_any_matcher_at_its_weight(tmp_path, model, losses):
+    data = engine.ingested(tmp_path / "data", **reid.dataset(tmp_path))
+
+    def first_losses(weights):
+        run = engine.trainer(data, tmp_path, **reid.TINY | {"model": model, "losses": weights})
+        batch = tf.nest.map_structure(tf.constant, engine.batch_of(run.sampler, 0))
+        found = run.model.runner.network.objective(batch).losses
+        return {name: float(value) for name, value in found.items()}
+
+    plain = first_losses(dict.fromkeys(losses, 1))
+    assert plain["identity"] == pytest.approx(np.log(data.meta["identities"]), rel=0.01)
+    assert min(plain.values()) > 0
+    assert first_losses(losses) == pytest.approx(
+        {name: losses[name] * plain[name] for name in losses}
+    )
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"model": "embedding", "losses": {"identity": 1}, "unlisted_pairs": "ignore"},
+        {"model": "embedding", "losses": {"triplet": 0}},
+        {"model": "DCSL", "losses": {"triplet": 1}},
+    ],
+)
+def test_losses_that_would_train_no_matcher_are_refused(values):
+    with pytest.raises(UserError, match="matcher untrained"):
+        engine.run_settings(**values)
+
+
+def patches(images, norm, last_stride):
+    return {"tokens": keras.layers.Conv2D(8, 4, 4, name="patch")(images)}
+
+
+def test_a_backbone_says_how_to_feed_pool_and_convert_it(tmp_path):
+    def converter(arrays):
+        return {"patch/kernel": arrays["proj.w"].transpose(2, 3, 1, 0), "patch/bias": arrays["b"]}
+
+    register_backbone(
+        Backbone("patches", patches, {"tokens": 4}, pooling="mean", patch=4, converter=converter)
+    )
+    values = {"model": "embedding", "backbone": "patches"}
+    with pytest.raises(UserError, match="Give multiples of 4"):
+        build(**values, image_size=[16, 10])
+    published = {"proj.w": np.zeros((8, 3, 4, 4), np.float32), "b": np.arange(-4, 4, dtype="f")}
+    save_file(published, tmp_path / "hub.safetensors")
+    settings = WeightSettings(source=str(tmp_path / "hub.safetensors"))
+    prepare_weights("patches", settings, tmp_path / "prepared")
+    runner = build(**values, image_size=[16, 8]).runner
+    warm_start(runner.network, runner.network.pretrained_parts(), tmp_path / "prepared", settings)
+    embedding = runner.run("embed", np.zeros((1, 16, 8, 3), np.uint8))["embedding"][0]
+    np.testing.assert_allclose(embedding, published["b"] / np.linalg.norm(published["b"]), 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +153,8 @@ def test_contrastive_embeddings_are_normalised_per_image():
 def test_any_matcher_goes_with_any_backbone(model, backbone):
     endpoint = {"resnet18": "layer2", "inception_v3": "Mixed_5b"}[backbone]
     model = build(model=model, backbone=backbone, endpoint=endpoint, image_size=[60, 45], width=16)
-    features = model.run("encode", RNG.integers(0, 256, (2, 60, 45, 3), np.uint8))
-    result = model.run("explain", features, features)
+    features = model.runner.run("encode", RNG.integers(0, 256, (2, 60, 45, 3), np.uint8))
+    result = model.runner.run("explain", features, features)
     assert np.isfinite(result["score"]).all() and result["attention_a"].ndim == 3
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from pairsight.tasks.reid.evaluation.protocol import Labels, explain_unmatched
 from pairsight.tasks.reid.evaluation.ranking import cosine, rank, unit_rows
-from pairsight.tasks.reid.synthetic import draw_pedestrians
+from pairsight.tasks.reid.synthetic.dataset import draw_pedestrians
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +38,10 @@ def labels(entries):
     return Labels([int(row[1]) for row in entries], [int(row[2]) for row in entries])
 
 
+@pytest.mark.slow
 def test_another_process_draws_the_same_bytes(demo, tmp_path):
     code = (
-        "import pathlib, sys; from pairsight.tasks.reid.synthetic import draw_pedestrians;"
+        "import pathlib, sys; from pairsight.tasks.reid.synthetic.dataset import draw_pedestrians;"
         "draw_pedestrians(pathlib.Path(sys.argv[1]))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "123"}

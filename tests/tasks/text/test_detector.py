@@ -6,15 +6,15 @@ import sys
 import numpy as np
 import pytest
 from support.cases import text as case
-from support.engine import ingested, run_settings, trained
+from support.engine import batch_of, evaluated, ingested, run_settings, trained
 
+from pairsight.core.sampling import Part
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 from pairsight.tasks.text.evaluation.submission import score_files
 from pairsight.tasks.text.settings import TextEvaluation
 from pairsight.tasks.text.synthetic import write_scenes
-from pairsight.training.model import Model
-from pairsight.training.sampling import Part
+from pairsight.training.model import KerasModel
 
 TASK, TINY = get_task("text"), case.RUNS["pixellink"]
 
@@ -37,16 +37,16 @@ def model(data, tmp_path_factory):
     return trained(data, tmp_path_factory.mktemp("model"), **TINY | recipe | whole)
 
 
-def test_importing_the_task_is_light():
+def test_importing_the_outline_is_light():
     heavy = {"tensorflow", "pandas", "numpy", "cv2", "shapely", "scipy"}
-    code = f"import sys, pairsight.tasks.text.task; print(sorted({heavy} & sys.modules.keys()))"
+    code = f"import sys, pairsight.tasks.text.settings; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
 def test_the_presets_are_the_published_networks():
     assert settings().taps() == ["conv3_3", "conv4_3", "conv5_3"]
     assert settings().test_size() == (768, 1280)
-    network = Model(TASK, settings(model="pixellink_2s"), {})
+    network = KerasModel(TASK, settings(model="pixellink_2s"), {}).runner
     shapes = {name: tuple(variable.shape) for name, variable in network.variables.items()}
     assert shapes["context/fc6/kernel"] == (3, 3, 512, 1024)
     taps = {"conv2_2": 128, "conv3_3": 256, "conv4_3": 512, "conv5_3": 512, "fc7": 1024}
@@ -63,7 +63,7 @@ def test_the_presets_are_the_published_networks():
 
 def test_an_unpadded_backbone_gives_maps_on_the_same_grid():
     run = settings(backbone="inception_v3", endpoint="Conv2d_4a_3x3", image_size=40)
-    maps = Model(TASK, run, {}).run("predict", np.zeros((1, 40, 40, 3), np.uint8))
+    maps = KerasModel(TASK, run, {}).runner.run("predict", np.zeros((1, 40, 40, 3), np.uint8))
     assert maps["pixels"].shape == (1, 10, 10)
 
 
@@ -84,13 +84,13 @@ def test_thresholds_retrain_only_when_they_pick_the_weights():
 
 def test_a_batch_does_not_depend_on_the_replicas(data):
     sampler = TASK.sampler(settings(**TINY), data)
-    halves = [sampler.batch(3, Part(index, 2)) for index in range(2)]
-    for key, whole in sampler.batch(3, Part()).items():
+    halves = [batch_of(sampler, 3, Part(index, 2)) for index in range(2)]
+    for key, whole in batch_of(sampler, 3).items():
         assert np.array_equal(whole, np.concatenate([half[key] for half in halves]))
 
 
 def test_a_model_learns_and_its_submission_scores_the_same(model, data, tmp_path):
-    evaluation = TASK.evaluate(model, data, model.settings.evaluation, None)
+    evaluation = TASK.evaluate(model, data, None)
     evaluation.write(tmp_path)
     assert evaluation.metrics["f"] > 0.7
     assert set(evaluation.draws) == {"f", "precision", "recall"}
@@ -107,7 +107,7 @@ def test_a_model_learns_and_its_submission_scores_the_same(model, data, tmp_path
 
 def test_evaluation_uses_its_own_settings_and_warns_of_a_harsh_filter(model, data):
     options = TextEvaluation(image_size=(40, 56), min_side=30)
-    evaluation = TASK.evaluate(model, data, options, None)
+    evaluation = evaluated(model, data, options)
     assert evaluation.metrics["matches"] == 0
     assert "40 pixels high and 56 wide" in evaluation.protocol
     assert "100% of the validation words" in evaluation.warnings[0]

@@ -6,7 +6,7 @@ import pytest
 from support.cases import text as case
 from support.engine import ingested
 
-from pairsight.data.tfrecord import frame
+from pairsight.data.store.tfrecord import frame
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 from pairsight.tasks.text.records import BOX, CORNERS

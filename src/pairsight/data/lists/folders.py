@@ -8,16 +8,13 @@ import pandas as pd
 from pairsight.data.images import FORMAT_NAMES, is_clutter, walk_images
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.paths import composed
-from pairsight.errors import Problem, UserError
+from pairsight.errors import Problem, UserError, reading
 
 
 def subfolders(folder: str | Path) -> dict[str, str]:
     """Lower-case name to path, for each visible folder directly inside `folder`."""
-    try:
-        with os.scandir(folder) as listing:
-            found = [entry for entry in listing if entry.is_dir() and not is_clutter(entry.name)]
-    except OSError as error:
-        raise UserError(f"{folder}: {error.strerror}. Check the folder.") from None
+    with reading(folder), os.scandir(folder) as listing:
+        found = [entry for entry in listing if entry.is_dir() and not is_clutter(entry.name)]
     return dict(sorted((entry.name.lower(), os.path.normpath(entry.path)) for entry in found))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from pairsight.errors import UserError
+from pairsight.errors import UserError, reading
 
 UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
@@ -17,10 +17,8 @@ _BLOCK_CHARACTERS = 1 << 17
 
 
 def read_bytes(file: str) -> bytes:
-    try:
+    with reading(file):
         return Path(file).read_bytes()
-    except OSError as error:
-        raise UserError(f"{file}: {error.strerror}. Check the path, or run `dvc pull`.") from None
 
 
 def _encoding(content: bytes, given: str | None) -> str | None:

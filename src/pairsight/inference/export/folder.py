@@ -1,13 +1,16 @@
 """An export's folder: the format's files, and `export.json` beside them."""
 
 import json
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pairsight.core.model_folder import ModelFolder
 from pairsight.errors import UserError, suggest
 from pairsight.files import atomic_folder, write_json
 from pairsight.inference.predictor import Predictor
+from pairsight.inference.runners import with_tensorflow
 
 FORMAT_VERSION = 1
 FORMATS = {"onnx": ("onnx", "onnxruntime", "tf2onnx"), "savedmodel": ()}
@@ -48,11 +51,11 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
     folder = output or default_folder(predictor.folder, kind)
     _check_replaceable(folder)
     with atomic_folder(folder.resolve()) as partial:
-        model = predictor.model
+        model = with_tensorflow(ModelFolder(predictor.folder), predictor.task)
         import tensorflow as tf
 
         from pairsight.inference.export.formats import WRITERS
-        from pairsight.inference.export.functions import central_fraction, functions_of
+        from pairsight.inference.export.functions import functions_of
         from pairsight.inference.export.parity import BATCHES, check_parity
 
         functions = functions_of(model)
@@ -67,10 +70,7 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
             "task": model.task.name,
             "files": files,
             "functions": {function.name: function.describe() for function in functions},
-            "preprocessing": {
-                "central_fraction": central_fraction(model),
-                "image_size": functions[0].image_size,
-            },
+            "preprocessing": asdict(model.prepare),
             "parity": {"batch_sizes": list(BATCHES), "largest_difference": differences},
         }
         kept = ("calibration", "meta", "weights_sha256", "settings")

@@ -6,22 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
+from pairsight.core.runner import Arrays
 from pairsight.errors import UserError
 from pairsight.inference.export.functions import Function
 
-Arrays = dict[str, np.ndarray]
-Runner = Callable[[Arrays], Arrays]
+Exported = Callable[[Arrays], Arrays]
 
 OPSET = 17
 
 
-def write_savedmodel(functions: list[Function], folder: Path) -> dict[str, Runner]:
+def write_savedmodel(functions: list[Function], folder: Path) -> dict[str, Exported]:
     root = tf.Module()
     # The bare variables, so that loading needs neither Keras nor Pairsight.
-    root.weights = [variable.value for variable in functions[0].model.network.variables]
+    root.weights = [variable.value for variable in functions[0].model.runner.network.variables]
     signatures = {function.name: function.graph.get_concrete_function() for function in functions}
     default = {tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY: signatures[functions[0].name]}
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -51,11 +50,11 @@ def _run_onnx(session: Any, inputs: Arrays) -> Arrays:
     return dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def write_onnx(functions: list[Function], folder: Path) -> dict[str, Runner]:
+def write_onnx(functions: list[Function], folder: Path) -> dict[str, Exported]:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    runners: dict[str, Runner] = {}
+    runners: dict[str, Exported] = {}
     for function in functions:
         try:
             content = _convert(function).SerializeToString()

@@ -5,23 +5,19 @@ from typing import Any
 
 import tensorflow as tf
 
+from pairsight.core.replicas import Tensor
+from pairsight.core.settings import RunSettings
 from pairsight.inference.export.preprocessing import prepare
-from pairsight.training.model import Model
-from pairsight.training.replicas import Tensor
+from pairsight.training.model import KerasModel
 
 IMAGES = "images"
-
-
-def central_fraction(model: Model) -> float:
-    crop = getattr(model.task, "central_fraction", None)
-    return float(crop(model.settings)) if crop else 1.0
 
 
 @dataclass
 class Function:
     """One method. A dict argument `a` with the entry `map` becomes the input `a_map`."""
 
-    model: Model
+    model: KerasModel[RunSettings]
     name: str
     arguments: dict[str, Any]
 
@@ -39,17 +35,12 @@ class Function:
             values = self.nested(dict(zip(self.inputs, tensors, strict=True)))
             if IMAGES in values:
                 values[IMAGES] = self.prepare(values[IMAGES])
-            return dict(getattr(self.model.network, self.name)(**values))
+            return dict(getattr(self.model.runner.network, self.name)(**values))
 
         self.graph = tf.function(traced, input_signature=list(self.inputs.values()))
 
-    @property
-    def image_size(self) -> tuple[int, int]:
-        height, width = self.arguments[IMAGES].shape[1:3]
-        return height, width
-
     def prepare(self, images: Tensor) -> Tensor:
-        return prepare(images, self.image_size, central_fraction(self.model))
+        return prepare(images, *self.model.settings.framing())
 
     def nested(self, flat: dict[str, Any]) -> dict[str, Any]:
         """Flat inputs as the method's own arguments."""
@@ -71,5 +62,5 @@ class Function:
         return {"inputs": tensors(self.inputs), "outputs": tensors(outputs)}
 
 
-def functions_of(model: Model) -> list[Function]:
-    return [Function(model, *signature) for signature in model.network.signatures().items()]
+def functions_of(model: KerasModel[RunSettings]) -> list[Function]:
+    return [Function(model, *signature) for signature in model.runner.network.signatures().items()]

@@ -4,7 +4,7 @@ import numpy as np
 
 from pairsight.data.augment import resize
 from pairsight.errors import UserError
-from pairsight.inference.export.formats import Arrays, Runner
+from pairsight.inference.export.formats import Arrays, Exported
 from pairsight.inference.export.functions import IMAGES, Function
 
 TOLERANCE = 1e-4
@@ -17,19 +17,6 @@ def _pictures(count: int, size: tuple[int, int], rng: np.random.Generator) -> np
     patches = rng.integers(0, 232, (count, 6, 4, 3), np.uint8)
     smooth = np.stack([resize(patch, size) for patch in patches])
     return np.asarray(smooth + rng.integers(0, 24, smooth.shape, np.uint8))
-
-
-def _prepared(function: Function, images: np.ndarray) -> np.ndarray:
-    model = function.model
-    prepared: np.ndarray = function.prepare(images).numpy()
-    usual = np.stack([model.task.prepare(model.settings, image) for image in images])
-    # Some builds of OpenCV round differently, which is no fault of the export.
-    if usual.shape != prepared.shape or np.abs(usual.astype(int) - prepared).max() > 1:
-        raise UserError(
-            f"The {model.task.name} task prepares images by more than a central crop and a "
-            "bilinear resize, which an export cannot repeat. Use `pairsight.load`."
-        )
-    return prepared
 
 
 def _difference(place: str, found: Arrays, expected: Arrays) -> float:
@@ -47,7 +34,7 @@ def _difference(place: str, found: Arrays, expected: Arrays) -> float:
     return largest
 
 
-def check_parity(functions: list[Function], runners: dict[str, Runner]) -> dict[str, float]:
+def check_parity(functions: list[Function], runners: dict[str, Exported]) -> dict[str, float]:
     """Each function's largest absolute difference. One that is too large is an error.
 
     A function of features is given what the function of images made, for other images on each side.
@@ -56,7 +43,9 @@ def check_parity(functions: list[Function], runners: dict[str, Runner]) -> dict[
     first = next(function for function in functions if IMAGES in function.inputs)
     model, largest = first.model, dict.fromkeys(runners, 0.0)
     for count, factors in BATCHES.items():
-        height, width = (round(s * f) for s, f in zip(first.image_size, factors, strict=True))
+        height, width = (
+            round(s * f) for s, f in zip(model.prepare.image_size, factors, strict=True)
+        )
         for function in functions:
             flat = {}
             for argument, given in function.arguments.items():
@@ -68,8 +57,8 @@ def check_parity(functions: list[Function], runners: dict[str, Runner]) -> dict[
                     flat |= {f"{argument}_{entry}": features[entry] for entry in given}
             values = function.nested(flat)
             if IMAGES in values:
-                values[IMAGES] = _prepared(function, values[IMAGES])
-            expected = model.run(function.name, *values.values())
+                values[IMAGES] = function.prepare(values[IMAGES]).numpy()
+            expected = model.runner.run(function.name, *values.values())
             place = f"`{function.name}` at batch size {count}"
             gap = _difference(place, runners[function.name](flat), expected)
             largest[function.name] = max(largest[function.name], gap)

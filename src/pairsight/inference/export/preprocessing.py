@@ -1,4 +1,4 @@
-"""`Task.prepare` as graph operations, for uint8 batches of any height and width.
+"""`Preprocessing` as graph operations, for uint8 batches of any height and width.
 
 The resize repeats OpenCV's integer arithmetic. A float resize would round some pixels the other
 way in each runtime, and one grey level moves a score by far more than float error does.
@@ -7,7 +7,7 @@ way in each runtime, and one grey level moves a score by far more than float err
 import numpy as np
 import tensorflow as tf
 
-from pairsight.training.replicas import Tensor
+from pairsight.core.replicas import Tensor
 
 UNIT = 2048
 """OpenCV's weights are whole numbers that add up to this."""

@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.model import Model
+from pairsight.core.runner import Arrays
 from pairsight.data.images import load
+from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.attributes.metrics import THRESHOLD, attribute_metrics, window_metrics
+from pairsight.tasks.attributes.settings import AttributesRun
 from pairsight.tasks.attributes.targets import attribute_matrix
-from pairsight.training.labelled.answers import class_record, validation_metrics
-from pairsight.training.model import Model, Outputs
+from pairsight.tasks.labelled.answers import class_record, validation_metrics
 
 
-def predict_split(model: Model, data: Dataset, split: str) -> Outputs:
+def predict_split(model: Model[AttributesRun], data: Dataset, split: str) -> Arrays:
     """Filled in place and by column, since the scores of ten thousand attributes are large."""
     images, start = data.arrays[f"{split}_images"], 0
-    outputs: Outputs = {}
+    outputs: Arrays = {}
     for batch in model.stream("predict", data.images.load, images):
         for name, values in batch.items():
             if not start:
@@ -25,7 +27,7 @@ def predict_split(model: Model, data: Dataset, split: str) -> Outputs:
     return outputs
 
 
-def validate(model: Model, data: Dataset) -> dict[str, float]:
+def validate(model: Model[AttributesRun], data: Dataset) -> dict[str, float]:
     outputs = predict_split(model, data, "val")
     scored = attribute_metrics(outputs["attributes"], attribute_matrix(data, "val"))
     metrics = {key: scored[key] for key in ("mAP", "f1")}
@@ -34,7 +36,7 @@ def validate(model: Model, data: Dataset) -> dict[str, float]:
     return metrics | window_metrics(outputs["windows"])
 
 
-def records(model: Model, references: list[str]) -> list[dict[str, Any]]:
+def records(model: Model[AttributesRun], references: list[str]) -> list[dict[str, Any]]:
     classes, names, found = model.meta["classes"], model.meta["attributes"], []
     margin = (1 - model.settings.central_fraction) / 2
     for batch in model.stream("predict", load, references):

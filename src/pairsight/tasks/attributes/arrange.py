@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pairsight.data.dataset import Arranged
-from pairsight.data.labelled.arrange import arrange_classes, describe_classes, split_frames
-from pairsight.data.labelled.audit import look_alikes, some
-from pairsight.data.labelled.names import in_order
 from pairsight.data.lists import Lists
-from pairsight.errors import UserError
+from pairsight.data.store.dataset import Arranged
+from pairsight.errors import UserError, some
 from pairsight.tasks.attributes.settings import AttributesDataset
+from pairsight.tasks.labelled.arrange import arrange_classes, describe_classes, split_frames
+from pairsight.tasks.labelled.audit import look_alikes
+from pairsight.tasks.labelled.names import in_order
 
 RARE = 5
 

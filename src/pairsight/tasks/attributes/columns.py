@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pairsight.data.labelled.audit import some
 from pairsight.data.lists import Lists, Table, name_key
 from pairsight.data.lists.yesno import NO, UNKNOWN, YES, yes_no
-from pairsight.errors import UserError, suggest
+from pairsight.errors import UserError, some, suggest
 from pairsight.tasks.attributes.settings import AttributesDataset
 
 

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pairsight.data.labelled.names import (
+from pairsight.data.lists import IMAGE, Lists, Role, Table, below_header, open_table, role_frame
+from pairsight.errors import UserError
+from pairsight.tasks.attributes.columns import read_columns
+from pairsight.tasks.attributes.settings import AttributesDataset
+from pairsight.tasks.labelled.names import (
     CLASS_COLUMNS,
     NameFile,
     is_index,
     name_classes,
     read_names,
 )
-from pairsight.data.lists import IMAGE, Lists, Role, Table, below_header, open_table, role_frame
-from pairsight.errors import UserError
-from pairsight.tasks.attributes.columns import read_columns
-from pairsight.tasks.attributes.settings import AttributesDataset
 
 IDENTIFIER_COLUMNS = (
     *("identity", "product", "product_id", "item", "item_id", "person_id", "pid", "sku"),

@@ -12,11 +12,11 @@ from keras import layers, ops
 
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.normalization import BatchNorm, NormSettings
+from pairsight.core.network import Network, Objective, Signature
+from pairsight.core.replicas import Dropout, Tensor, mean_share
 from pairsight.tasks.attributes.settings import AttributesRun
 from pairsight.tasks.attributes.windows import edges, sample, spread_places
-from pairsight.training.labelled.loss import class_accuracy, class_loss
-from pairsight.training.network import Network, Objective
-from pairsight.training.replicas import Dropout, Tensor, mean_share
+from pairsight.tasks.labelled.loss import class_accuracy, class_loss
 
 # The original's start, and the most that tanh can be asked for.
 WIDEST = math.tanh(4)
@@ -87,7 +87,7 @@ class WindowNetwork(Network):
         self.class_head = _head("classes", width, classes) if classes else None
         self.attribute_head = _head("attributes", width, attributes)
 
-    def pretrained_parts(self) -> list[Any]:
+    def pretrained_parts(self) -> list[keras.Model]:
         own = [] if self.localiser is None else [self.localiser.get_layer("backbone")]
         return [*own, *self.branches]
 
@@ -137,6 +137,5 @@ class WindowNetwork(Network):
             outputs["probabilities"] = tf.nn.softmax(self.class_head(features))
         return outputs
 
-    def signatures(self) -> dict[str, dict[str, Any]]:
-        images = tf.TensorSpec((None, *self.settings.image_size, 3), tf.uint8)
-        return {"predict": {"images": images}}
+    def signatures(self) -> dict[str, Signature]:
+        return {"predict": self.image_signature(self.settings.image_size)}

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from pairsight.data.labelled.settings import LabelledDataset
-from pairsight.data.settings import PathText
-from pairsight.training.labelled.settings import LabelledRun
-from pairsight.training.settings import ImageSize, Rate
+from pairsight.backbones.catalog import get_backbone
+from pairsight.core.settings import Outline
+from pairsight.errors import UserError
+from pairsight.settings import ImageSize, PathText, Rate
+from pairsight.tasks.labelled.settings import LabelledDataset, LabelledRun
 
 
 class AttributesDataset(LabelledDataset):
@@ -52,6 +53,13 @@ class AttributesRun(LabelledRun):
             return values | {"learning_rate_multipliers": rest}
         return values
 
+    def check(self) -> None:
+        super().check()
+        try:
+            get_backbone(self.backbone).check(self.top_endpoint(), self.branch_size())
+        except UserError as error:
+            raise UserError(str(error).replace("image_size", "crop_size")) from None
+
     def branch_size(self) -> tuple[int, int]:
         height, width = self.image_size
         return self.crop_size or (-(-height // 2), -(-width // 2))
@@ -71,3 +79,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "min_steps": 200,
     }
 }
+
+
+OUTLINE = Outline(
+    *(
+        "attributes",
+        "pairsight.tasks.attributes.task:Attributes",
+        AttributesDataset,
+        AttributesRun,
+        PRESETS,
+    ),
+    generators={"badges": "pairsight.tasks.attributes.synthetic:draw_badges"},
+)

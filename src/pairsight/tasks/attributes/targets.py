@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.sampling import Batch
+from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.attributes.settings import AttributesRun
-from pairsight.training.labelled.batches import LabelledSampler
-from pairsight.training.sampling import Batch
+from pairsight.tasks.labelled.batches import LabelledSampler
 
 USUAL_BATCH = 64  # The original's 16 on each of four GPUs.
 

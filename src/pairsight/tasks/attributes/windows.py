@@ -9,7 +9,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from pairsight.training.replicas import Tensor
+from pairsight.core.replicas import Tensor
 
 
 def spread_places(count: int, image_size: tuple[int, int]) -> np.ndarray:

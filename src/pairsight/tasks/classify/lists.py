@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from pairsight.data.labelled.names import CLASS_COLUMNS, name_classes, read_names
 from pairsight.data.lists import IMAGE, Lists, Role, read_table
 from pairsight.data.lists.folders import read_label_folders, subfolders
 from pairsight.tasks.classify.settings import ClassifyDataset
+from pairsight.tasks.labelled.names import CLASS_COLUMNS, name_classes, read_names
 
 ROLES = (
     IMAGE,

@@ -11,10 +11,10 @@ from keras.initializers import TruncatedNormal
 
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.normalization import BatchNorm, NormSettings
+from pairsight.core.network import Network, Objective, Signature
+from pairsight.core.replicas import Dropout, Tensor
 from pairsight.tasks.classify.settings import ClassifyRun
-from pairsight.training.labelled.loss import class_accuracy, class_loss
-from pairsight.training.network import Network, Objective
-from pairsight.training.replicas import Dropout, Tensor
+from pairsight.tasks.labelled.loss import class_accuracy, class_loss
 
 
 def _logits(classes: int, spread: float) -> layers.Dense:
@@ -55,7 +55,7 @@ class Classifier(Network):
             shapes[side], classes, replace(norm, frozen=False)
         )
 
-    def pretrained_parts(self) -> list[Any]:
+    def pretrained_parts(self) -> list[keras.Model]:
         return [self.backbone]
 
     def _forward(self, images: Tensor, training: bool) -> tuple[Tensor, dict[str, Tensor]]:
@@ -75,6 +75,5 @@ class Classifier(Network):
     def predict(self, images: Tensor) -> dict[str, Tensor]:
         return {"probabilities": tf.nn.softmax(self._forward(images, training=False)[0])}
 
-    def signatures(self) -> dict[str, dict[str, Any]]:
-        images = tf.TensorSpec((None, *self.settings.image_size, 3), tf.uint8)
-        return {"predict": {"images": images}}
+    def signatures(self) -> dict[str, Signature]:
+        return {"predict": self.image_signature(self.settings.image_size)}

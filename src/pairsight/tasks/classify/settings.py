@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from pairsight.data.labelled.settings import LabelledDataset
-from pairsight.training.labelled.settings import LabelledRun
-from pairsight.training.settings import Rate, RunSettings
+from pairsight.backbones.catalog import get_backbone
+from pairsight.core.settings import Outline, RunSettings
+from pairsight.errors import UserError
+from pairsight.settings import Rate
+from pairsight.tasks.labelled.settings import LabelledDataset, LabelledRun
 
 
 class ClassifyDataset(LabelledDataset):
@@ -21,6 +23,18 @@ class ClassifyRun(LabelledRun):
     """The layer of the backbone that feeds a second head, in training only."""
     auxiliary_weight: Rate = 0.4
     """Of that head's loss; 0 leaves the head out."""
+
+    def check(self) -> None:
+        super().check()
+        if side := self.auxiliary():
+            backbone, top = get_backbone(self.backbone), self.top_endpoint()
+            backbone.check(side, self.image_size)
+            order = list(backbone.endpoints)
+            if order.index(side) >= order.index(top):
+                raise UserError(
+                    f"`auxiliary_endpoint` {side} does not come before `endpoint` {top}. "
+                    "Choose an earlier layer, or set `auxiliary_weight: 0`."
+                )
 
     def auxiliary(self) -> str | None:
         return self.auxiliary_endpoint if self.auxiliary_weight else None
@@ -43,3 +57,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "min_steps": 200,
     }
 }
+
+
+OUTLINE = Outline(
+    *("classify", "pairsight.tasks.classify.task:Classify", ClassifyDataset, ClassifyRun, PRESETS),
+    generators={"shapes": "pairsight.tasks.classify.synthetic:draw_shapes"},
+)

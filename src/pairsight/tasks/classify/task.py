@@ -1,101 +1,54 @@
-"""Classification as a task of the engine. Heavy modules are imported when they are needed."""
+"""Classification as a task of the engine."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
-
-from pairsight.backbones.catalog import get_backbone
-from pairsight.errors import UserError
-from pairsight.tasks.classify.settings import PRESETS, ClassifyDataset, ClassifyRun
-from pairsight.training.task import Task
+from pairsight.core.model import Model, Others
+from pairsight.core.task import Task
+from pairsight.data.images import load
+from pairsight.data.lists import Lists
+from pairsight.data.store.dataset import Arranged, Dataset
+from pairsight.evaluation.results import Evaluation
+from pairsight.files import Json
+from pairsight.tasks.classify.lists import read_lists
+from pairsight.tasks.classify.settings import ClassifyDataset, ClassifyRun
+from pairsight.tasks.labelled.answers import class_record, validation_metrics
+from pairsight.tasks.labelled.arrange import arrange_classes, describe_classes, split_frames
+from pairsight.tasks.labelled.batches import LabelledSampler
+from pairsight.tasks.labelled.scores import score_classes
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from pairsight.backbones.normalization import NormSettings
-    from pairsight.data.dataset import Arranged, Dataset
-    from pairsight.data.lists import Lists
-    from pairsight.training.model import Model
-    from pairsight.training.network import Network
-    from pairsight.training.results import Evaluation
-    from pairsight.training.sampling import Sampler
+    from pairsight.core.network import Network
 
 
-class Classify(Task):
-    name = "classify"
-    dataset_type = ClassifyDataset
-    run_type = ClassifyRun
-    presets = PRESETS
-    generators = {"shapes": "pairsight.tasks.classify.synthetic:draw_shapes"}
-
-    def read(self, dataset: ClassifyDataset) -> Lists:
-        from pairsight.tasks.classify.lists import read_lists
-
-        return read_lists(dataset)
-
-    def describe(self, scanned: Lists) -> dict[str, Any]:
-        from pairsight.data.labelled.arrange import describe_classes
-
-        return describe_classes(scanned)
+class Classify(Task[ClassifyDataset, ClassifyRun]):
+    read = staticmethod(read_lists)
+    describe = staticmethod(describe_classes)
 
     def arrange(self, scanned: Lists, dataset: ClassifyDataset) -> Arranged:
-        from pairsight.data.labelled.arrange import arrange_classes, split_frames
-
         frames, notes = split_frames(scanned, dataset)
         return arrange_classes(frames, scanned, notes)
 
-    def check_settings(self, settings: ClassifyRun) -> None:
-        super().check_settings(settings)
-        if side := settings.auxiliary():
-            backbone, top = get_backbone(settings.backbone), settings.top_endpoint()
-            backbone.check(side, settings.image_size)
-            order = list(backbone.endpoints)
-            if order.index(side) >= order.index(top):
-                raise UserError(
-                    f"`auxiliary_endpoint` {side} does not come before `endpoint` {top}. "
-                    "Choose an earlier layer, or set `auxiliary_weight: 0`."
-                )
-
-    def sampler(self, settings: ClassifyRun, data: Dataset) -> Sampler:
-        from pairsight.training.labelled.batches import LabelledSampler
-
+    def sampler(self, settings: ClassifyRun, data: Dataset) -> LabelledSampler:
         # Halving the original's 100 for a small dataset would not split over four GPUs.
         usual = 100 if len(data.arrays["train_images"]) >= 400 else 64
         return LabelledSampler(settings, data, usual)
 
-    def network(
-        self, settings: ClassifyRun, meta: Mapping[str, Any], norm: NormSettings
-    ) -> Network:
+    def network(self, settings: ClassifyRun, meta: Json, norm: "NormSettings") -> "Network":
         from pairsight.tasks.classify.network import Classifier
 
         return Classifier(settings, len(meta["classes"]), norm)
 
-    def central_fraction(self, settings: ClassifyRun) -> float:
-        return settings.central_fraction
-
-    def prepare(self, settings: ClassifyRun, image: np.ndarray) -> np.ndarray:
-        from pairsight.training.labelled.batches import framed_image
-
-        return framed_image(image, settings)
-
-    def validate(self, model: Model, data: Dataset) -> dict[str, float]:
-        from pairsight.training.labelled.answers import validation_metrics
-
+    def validate(self, model: Model[ClassifyRun], data: Dataset) -> dict[str, float]:
         outputs = model.collect("predict", data.images.load, data.arrays["val_images"])
         return validation_metrics(outputs["probabilities"], data.arrays["val_labels"])
 
-    def evaluate(
-        self, model: Model, data: Dataset, options: Any, others: Callable[[str], Model]
-    ) -> Evaluation:
-        from pairsight.tasks.classify.evaluation.evaluate import evaluate
+    def evaluate(self, model: Model[ClassifyRun], data: Dataset, others: Others) -> Evaluation:
+        outputs = model.collect("predict", data.images.load, data.arrays["test_images"])
+        examples = model.settings.evaluation.examples
+        return score_classes(outputs["probabilities"], model.meta["classes"], data, examples)
 
-        return evaluate(model, data, options)
-
-    def predict(self, model: Model, references: list[str]) -> list[dict[str, Any]]:
-        from pairsight.data.images import load
-        from pairsight.training.labelled.answers import class_record
-
+    def predict(self, model: Model[ClassifyRun], references: list[str]) -> list[Json]:
         return [
             class_record(row, model.meta["classes"])
             for batch in model.stream("predict", load, references)

@@ -1,24 +1,18 @@
 """The second round: a trained model picks the negatives of the next run."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from pairsight.data.dataset import Dataset
-from pairsight.tasks.reid.identities import Members, as_pairs, strangers
+from pairsight.core.model import Model
+from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid.data.identities import Members, as_pairs, strangers
 from pairsight.tasks.reid.samplers import listed_pairs
 from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidRun
 
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
-
 
 def mine(
-    model: Model, settings: ReidRun, data: Dataset
+    model: Model[ReidRun], settings: ReidRun, data: Dataset
 ) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
     """The listed positives, and for each image its hardest and a few random negatives."""
     options, rng = settings.hard_negatives, np.random.default_rng(settings.seed)

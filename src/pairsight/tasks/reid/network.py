@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
@@ -11,11 +11,13 @@ from keras import ops
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
-from pairsight.tasks.reid.matchers import matcher_class
+from pairsight.core.network import Network, Objective, Signature
+from pairsight.core.replicas import Tensor
+from pairsight.files import Json
+from pairsight.tasks.reid import scoring
+from pairsight.tasks.reid.matchers import MATCHERS
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
 from pairsight.tasks.reid.settings import ReidRun
-from pairsight.training.network import Network, Objective
-from pairsight.training.replicas import Tensor
 
 
 def _endpoints(settings: ReidRun, detail: bool) -> list[str]:
@@ -28,7 +30,8 @@ def _endpoints(settings: ReidRun, detail: bool) -> list[str]:
 class PairNetwork(Network):
     def __init__(self, settings: ReidRun, identities: int, norm: NormSettings) -> None:
         super().__init__(name="network")
-        matcher, self.image_size = matcher_class(settings.matcher.name), settings.image_size
+        matcher: type[Matcher] = MATCHERS.resolve(settings.matcher.name)
+        self.image_size = settings.image_size
         self.endpoints = _endpoints(settings, matcher.wants_detail)
         self.backbone = build_backbone(
             settings.backbone,
@@ -44,12 +47,26 @@ class PairNetwork(Network):
         norm = replace(norm, frozen=False)
         context = Context(settings, norm, shape, identities, outputs[0].shape[3])
         self.matcher: Matcher = matcher(context, name="matcher")
-        features = self.matcher.features(tf.zeros((1, *shape), outputs[0].dtype))
+        features = self.matcher.features(tf.zeros((2, *shape), outputs[0].dtype))
         self._feature_shapes = {name: tuple(value.shape[1:]) for name, value in features.items()}
         self._feature_types = {name: value.dtype.name for name, value in features.items()}
         self._compare(features, features)
+        for loss in self.matcher.criteria:
+            loss.build((None, *self._feature_shapes["embedding"]))
 
-    def pretrained_parts(self) -> list[Any]:
+    def traits(self) -> frozenset[str]:
+        has = {
+            scoring.HAS_EMBEDDING: self.matcher.has_embedding,
+            scoring.RESCORES: self.matcher.rescores,
+            scoring.WEIGHTED: type(self.matcher).parts is not Matcher.parts,
+        }
+        return frozenset(filter(has.get, has))
+
+    def adopt(self, calibration: Json) -> None:
+        if scoring.WEIGHTED in self.traits():
+            self.matcher.weight.value.assign(calibration["matcher_weight"])
+
+    def pretrained_parts(self) -> list[keras.Model]:
         return [self.backbone]
 
     def decays(self, name: str) -> bool:
@@ -98,7 +115,7 @@ class PairNetwork(Network):
         maps = zip(("attention_a", "attention_b"), result.attention or (), strict=False)
         return {"score": result.score, **dict(maps)}
 
-    def build(self, *_: Any) -> None:
+    def build(self, *_: object) -> None:
         """The constructor has made every variable."""
 
     def call(self, images_a: Tensor, images_b: Tensor) -> Tensor:
@@ -107,17 +124,17 @@ class PairNetwork(Network):
         b = self.matcher.features(self._maps(images_b), "b")
         return self._compare(a, b).score
 
-    def signatures(self) -> dict[str, dict[str, Any]]:
-        def features(side: str) -> dict[str, Any]:
-            needed = self.needed_on(side)
+    def signatures(self) -> dict[str, Signature]:
+        def features(side: str) -> dict[str, tf.TensorSpec]:
+            needed = self._needed_on(side)
             return {n: tf.TensorSpec((None, *self._feature_shapes[n]), tf.float32) for n in needed}
 
         return {
-            "encode": {"images": tf.TensorSpec((None, *self.image_size, 3), tf.uint8)},
+            "encode": self.image_signature(self.image_size),
             "compare": {"a": features("a"), "b": features("b")},
         }
 
-    def needed_on(self, side: str) -> list[str]:
+    def _needed_on(self, side: str) -> list[str]:
         """The features that `compare` reads of an image on this side."""
         names = list(self._feature_shapes)
         if self.matcher.two_sided:

@@ -72,7 +72,5 @@ PRESETS: dict[str, Preset] = {
 }
 
 # Other spellings that the original script accepted.
-ALIASES = {
-    "ParallelAttentionBaseModel": "ParallelAttentionBaseModel_v2",
-    "ContrastiveModel_attention": "ContrastiveModel",
-}
+PRESETS["ParallelAttentionBaseModel"] = PRESETS["ParallelAttentionBaseModel_v2"]
+PRESETS["ContrastiveModel_attention"] = PRESETS["ContrastiveModel"]

@@ -4,30 +4,30 @@ from functools import lru_cache
 
 import numpy as np
 
+from pairsight.core.budget import fit_batch_size
+from pairsight.core.sampling import ORDER, PLAN, Batch, BatchPlan, Part, Sampler, shuffled_rows
 from pairsight.data import augment
-from pairsight.data.dataset import Dataset
+from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
-from pairsight.tasks.reid.identities import Members, training_pairs
-from pairsight.tasks.reid.matchers import MINING
+from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.tasks.reid.settings import ReidRun
-from pairsight.training.sampling import ORDER, PLAN, Batch, Part, Sampler, shuffled_rows, slot_rng
-from pairsight.training.schedules import fit_batch_size
 
 
 def training_image(image: np.ndarray, settings: ReidRun, rng: np.random.Generator) -> np.ndarray:
     options, (height, width) = settings.augment, settings.image_size
     if options.crop:
-        image = augment.random_crop(
-            image, rng, (0.7, 1), (0.9 * width / height, 1.1 * width / height)
-        )
+        aspects = 0.9 * width / height, 1.1 * width / height
+        image = augment.random_crop(image, rng, (0.7, 1), aspects)
     if options.flip and rng.random() < 0.5:
         image = augment.flip(image)
-    image = augment.resize(image, settings.image_size)
+    image = augment.resize(image, (height, width))
     if options.shift:
         image = augment.random_shift(image, rng, options.shift)
     if rng.random() < options.erase:
         image = augment.random_erase(image, rng)
-    return augment.random_rotation(image, rng, options.rotate) if options.rotate else image
+    if options.rotate:
+        image = augment.random_rotation(image, rng, options.rotate)
+    return image
 
 
 def listed_pairs(settings: ReidRun, data: Dataset) -> np.ndarray:
@@ -41,16 +41,10 @@ def listed_pairs(settings: ReidRun, data: Dataset) -> np.ndarray:
 
 class PairSampler(Sampler):
     def __init__(self, settings: ReidRun, data: Dataset) -> None:
-        self.settings, self.data = settings, data
+        self.settings, self.data, self.seed = settings, data, settings.seed
 
-    def _images(self, images: np.ndarray, number: int, slots: np.ndarray) -> np.ndarray:
-        seed, load = self.settings.seed, self.data.images.load
-        return np.stack(
-            [
-                training_image(load(image), self.settings, slot_rng(seed, number, slot))
-                for image, slot in zip(images.tolist(), slots.tolist(), strict=True)
-            ]
-        )
+    def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
+        return {"images": training_image(image, self.settings, rng)}
 
 
 class Listed(PairSampler):
@@ -67,16 +61,13 @@ class Listed(PairSampler):
         self.batch_size = fit_batch_size(settings, 32, len(self.pairs))
         self.batches_per_epoch = len(self.pairs) / self.batch_size
 
-    def batch(self, number: int, part: Part) -> Batch:
+    def plan(self, number: int, part: Part) -> BatchPlan:
         places = part.of(self.batch_size)
-        rows = shuffled_rows(self.settings.seed, number, self.batch_size, len(self.pairs))
+        rows = shuffled_rows(self.seed, number, self.batch_size, len(self.pairs))
         a, b, labels = self.pairs[rows[places]].T
         slots = np.concatenate([places, places + self.batch_size])
-        return {
-            "images": self._images(np.concatenate([a, b]), number, slots),
-            "labels": labels.astype(np.float32),
-            "weights": np.ones(len(places), np.float32),
-        }
+        targets = {"labels": labels.astype(np.float32), "weights": np.ones(len(a), np.float32)}
+        return BatchPlan(np.concatenate([a, b]), slots, targets)
 
 
 class Identities(PairSampler):
@@ -121,7 +112,7 @@ class Identities(PairSampler):
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         """(batches, batch_size) positions among the members, with each image about once."""
-        rng, size = np.random.default_rng([self.settings.seed, ORDER, epoch]), self.group_size
+        rng, size = np.random.default_rng([self.seed, ORDER, epoch]), self.group_size
         pools = [group for group in self.members.groups if len(group) > 1]
         if loners := [group for group in self.members.groups if len(group) == 1]:
             pools.append(np.concatenate(loners))  # they serve as negatives
@@ -144,7 +135,7 @@ class Identities(PairSampler):
         return same & (positions[:, None] != positions), negatives
 
     def _pairs(self, masks: tuple[np.ndarray, np.ndarray], number: int, part: Part) -> Batch:
-        rng = np.random.default_rng([self.settings.seed, PLAN, number])
+        rng = np.random.default_rng([self.seed, PLAN, number])
         count = self.batch_size * self.settings.pairs_per_image
         positives = min(count - 1, max(1, round(count * self.settings.positive_share)))
         pairs, weights = [], []
@@ -159,16 +150,16 @@ class Identities(PairSampler):
             "weights": np.concatenate(weights)[own],
         }
 
-    def batch(self, number: int, part: Part) -> Batch:
+    def plan(self, number: int, part: Part) -> BatchPlan:
         epoch, place = divmod(number, int(self.batches_per_epoch))
         positions, slots = self._epoch(epoch)[place], part.of(self.batch_size)
         masks = self._masks(positions)
-        return self._pairs(masks, number, part) | {
-            "images": self._images(self.members.images[positions[slots]], number, slots),
+        targets = self._pairs(masks, number, part) | {
             "identities": self.classes[positions[slots]].astype(np.int32),
             "positives": masks[0][slots],
             "negatives": masks[1][slots],
         }
+        return BatchPlan(self.members.images[positions[slots]], slots, targets)
 
 
 def _floor2(count: int) -> int:
@@ -177,6 +168,6 @@ def _floor2(count: int) -> int:
 
 
 def make_sampler(settings: ReidRun, data: Dataset) -> Sampler:
-    listed = "train_pairs" in data.arrays and settings.matcher.name not in MINING
+    listed = "train_pairs" in data.arrays and not settings.needs_identities()
     default = "listed" if listed or settings.hard_negatives else "identities"
     return (Listed if (settings.sampler or default) == "listed" else Identities)(settings, data)

@@ -1,22 +1,22 @@
 """Encoding each image once, and scoring pairs from the cached features."""
 
-from __future__ import annotations
-
 import os
+import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from pairsight.core.model import Load, Model, Source, Sources
+from pairsight.core.sampling import even_size
+from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.progress import progress
-from pairsight.training.sampling import even_size
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
 
 Arrays = Mapping[str, np.ndarray]
+
+# A pair runner's traits: `Matcher` has their meanings.
+HAS_EMBEDDING, RESCORES, WEIGHTED = "has_embedding", "rescores", "weighted"
 
 MEMORY_BYTES = 512 << 20
 BATCH_BYTES = 16 << 20
@@ -27,7 +27,7 @@ def _on_disk(rows: int, example: np.ndarray) -> np.ndarray:
     with tempfile.TemporaryFile() as file:
         # Claiming the space now turns a full disk into an error, and not a crash on a later write.
         try:
-            if hasattr(os, "posix_fallocate"):
+            if sys.platform == "linux":
                 os.posix_fallocate(file.fileno(), 0, size)
         except OSError as error:
             raise UserError(
@@ -45,9 +45,9 @@ def _allocate(rows: int, batch: Arrays) -> dict[str, np.ndarray]:
 
 
 def encode(
-    model: Model,
-    load: Callable[[Any], np.ndarray],
-    sources: Sequence[Any] | np.ndarray,
+    model: Model[RunSettings],
+    load: Load[Source],
+    sources: Sources[Source],
     method: str = "encode",
 ) -> dict[str, np.ndarray]:
     features: dict[str, np.ndarray] = {}
@@ -62,7 +62,7 @@ def encode(
 
 
 def compare(
-    model: Model,
+    model: Model[RunSettings],
     a: Arrays,
     b: Arrays,
     rows_a: np.ndarray,
@@ -70,16 +70,16 @@ def compare(
     method: str = "compare",
 ) -> dict[str, np.ndarray]:
     """The outputs of `method` for the pairs (a[rows_a[i]], b[rows_b[i]])."""
-    a = {name: a[name] for name in model.network.needed_on("a")}
-    b = {name: b[name] for name in model.network.needed_on("b")}
+    needed, least = model.runner.inputs("compare"), model.settings.evaluation.batch_size
+    a, b = {name: a[name] for name in needed["a"]}, {name: b[name] for name in needed["b"]}
     pair_bytes = sum(values[0].nbytes for side in (a, b) for values in side.values())
-    size = even_size(len(rows_a), int(np.clip(BATCH_BYTES // pair_bytes, model.batch_size, 4096)))
+    size = even_size(len(rows_a), int(np.clip(BATCH_BYTES // pair_bytes, least, 4096)))
     results = []
     with progress("Pairs", len(rows_a), "pair") as bar:
         for start in range(0, len(rows_a), size):
             first, second = rows_a[start : start + size], rows_b[start : start + size]
             sides = {n: v[first] for n, v in a.items()}, {n: v[second] for n, v in b.items()}
-            results.append(model.run(method, *sides, size=size))
+            results.append(model.runner.run(method, *sides, size=size))
             bar.update(len(first))
     return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
@@ -89,7 +89,7 @@ class Encoded:
 
     def __init__(
         self,
-        model: Model,
+        model: Model[RunSettings],
         load: Callable[[int], np.ndarray],
         *images: np.ndarray,
         method: str = "encode",

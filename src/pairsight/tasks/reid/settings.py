@@ -1,61 +1,18 @@
 """The run keys of re-identification."""
 
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.data.settings import Settings
-from pairsight.tasks.reid.matchers import MINING
-from pairsight.training.settings import (
-    Decay,
-    EvaluationSettings,
-    Named,
-    Rate,
-    RunSettings,
-    Share,
-)
-
-
-class MatcherSettings(Named):
-    name: str
-    """`concat`, `stacked`, `four_way`, `align`, `gated`, `embedding`, `metric` or `hybrid`."""
-    heads: PositiveInt = 8
-    """Attention heads."""
-    layers: PositiveInt = 4
-    """Of `stacked`."""
-    projection: Literal["dense", "point", "local"] = "point"
-    """How `stacked` makes queries, keys and values."""
-    output_projection: bool = False
-    """Whether `stacked` follows each attention with a dense layer."""
-    readout: Literal["match", "wide", "mean"] = "match"
-    """The last block of `concat`, `stacked` and `four_way`. Only `stacked` has `mean`."""
-    tied: bool = False
-    """Whether `align` uses one projection for queries and keys."""
-    shared: bool = False
-    """Whether `align` uses the same weights for self- and cross-attention."""
-    residual: bool = False
-    """Whether `align` uses residual stems and attention."""
-    positions: bool = True
-    """Whether attention sees where each cell lies."""
-    dilation: PositiveInt = 1
-    """Of the 3x3 layers in the stem of `align`."""
-    gate: Literal["own", "joint", "guided"] = "own"
-    """What a gate of `gated` looks at."""
-    branches: PositiveInt = 1
-    """Of `gated`."""
-    merge: Literal["chain", "concat"] = "concat"
-    """How `gated` joins its branches."""
-    gate_penalty: Rate = 0
-    """Multiplies the sum of a pair's gate values in the loss."""
-    margin: Rate | None = None
-    """Of the contrastive loss (1) or the triplet loss (0.3)."""
-    identity_weight: Rate = 1
-    """Of the identity loss in `metric` and `hybrid`."""
-    label_smoothing: Decay = 0.1
-    """Of the identity loss."""
-    options: dict[str, Any] = {}
-    """Free for a matcher of your own."""
+from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.errors import UserError
+from pairsight.settings import Added, Decay, Rate, Settings, Share
+from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.losses import LOSSES
+from pairsight.tasks.reid.matchers import MATCHERS, design_of
+from pairsight.tasks.reid.matchers.settings import MatcherSettings, OwnSettings
+from pairsight.tasks.reid.presets import PRESETS
 
 
 class AugmentSettings(Settings):
@@ -100,9 +57,12 @@ class ReidEvaluation(EvaluationSettings):
 class ReidRun(RunSettings):
     preset_dependents = RunSettings.preset_dependents | {
         "width": ("attention_width",),
+        "matcher": ("losses",),
     }
 
     matcher: MatcherSettings
+    losses: Annotated[dict[str, Rate] | None, Added(None), Field(min_length=1)] = None
+    """Loss to weight, such as `{triplet: 1, identity: 0.5}`. By default the matcher's own."""
     width: PositiveInt = 256
     """The channels of the matcher's convolutions."""
     dense_width: PositiveInt | None = None
@@ -130,12 +90,52 @@ class ReidRun(RunSettings):
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
 
+    def check(self) -> None:
+        backbone, matcher = get_backbone(self.backbone), self.matcher
+        backbone.check(self.top_endpoint(), self.image_size, self.final_stride())
+        MATCHERS.check(matcher.name)
+        own = matcher.own(design_of(matcher.name).settings)
+        own.check(self.width, self.attention_width)
+        for loss in self.losses or ():
+            LOSSES.check(loss)
+        used = {name for name, weight in (self.losses or {}).items() if weight}
+        if not matcher.identity_weight or self.unlisted_pairs == "ignore":
+            used.discard("identity")
+        # The matchers with keys of their own have layers that only a loss on scores can train.
+        idle = type(own) is not OwnSettings and used <= {"triplet", "identity"}
+        if self.losses and (idle or not used):
+            raise UserError(
+                f"`losses` would leave the {matcher.name} matcher untrained. Add `pair`."
+            )
+        if self.needs_identities() and (self.sampler == "listed" or self.hard_negatives):
+            raise UserError(
+                f"With these losses, the {matcher.name} matcher mines its own pairs in "
+                "`identities` batches. Remove `sampler: listed` and `hard_negatives`."
+            )
+        if self.hard_negatives and self.sampler == "identities":
+            raise UserError("`hard_negatives` makes a pair list. Remove `sampler: identities`.")
+        if self.hard_negatives and self.unlisted_pairs == "ignore":
+            raise UserError(
+                "`hard_negatives` trains on unlisted pairs, which `unlisted_pairs: ignore` "
+                "forbids. Remove one of them."
+            )
+
     def final_stride(self) -> int:
-        fine = self.matcher.name in MINING and get_backbone(self.backbone).has_last_stride
+        fine = design_of(self.matcher.name).fine and get_backbone(self.backbone).has_last_stride
         return self.last_stride or (1 if fine else 2)
+
+    def needs_identities(self) -> bool:
+        """Whether a loss chooses its own pairs in a batch, or reads its identities."""
+        return set(self.losses or design_of(self.matcher.name).losses) != {"pair"}
 
     def mining_run(self) -> str | None:
         return self.hard_negatives.run if self.hard_negatives else None
 
     def evaluation_runs(self) -> list[str]:
         return [self.evaluation.shortlist_run] if self.evaluation.shortlist_run else []
+
+
+OUTLINE = Outline(
+    *("reid", "pairsight.tasks.reid.task:Reid", ReidDataset, ReidRun, PRESETS),
+    generators={"pedestrians": "pairsight.tasks.reid.synthetic.dataset:draw_pedestrians"},
+)

@@ -1,20 +1,17 @@
 """What the validation split decides: progress, the matcher's weight and the threshold."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.model import Model
+from pairsight.data.store.dataset import Dataset
+from pairsight.files import Json
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import ranking, verification
 from pairsight.tasks.reid.evaluation.protocol import UNKNOWN_CAMERA, Labels, unmatched_queries
-from pairsight.tasks.reid.identities import Members
-from pairsight.tasks.reid.scoring import Encoded
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
+from pairsight.tasks.reid.scoring import HAS_EMBEDDING, WEIGHTED, Encoded
+from pairsight.tasks.reid.settings import ReidRun
 
 MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 MOST_QUERIES = 1000
@@ -37,8 +34,8 @@ def _search(data: Dataset) -> tuple[Labels, Labels] | None:
     return None
 
 
-def _similarity(encoded: Encoded, *sides: Any) -> ranking.Similarity:
-    return ranking.cosine(*(encoded.embeddings(side.images) for side in sides))
+def _similarity(encoded: Encoded, *sides: Labels) -> ranking.Similarity:
+    return ranking.cosine(*(encoded.embeddings(np.asarray(side.images)) for side in sides))
 
 
 def _collapse(scores: np.ndarray) -> list[str]:
@@ -50,13 +47,13 @@ def _collapse(scores: np.ndarray) -> list[str]:
     ]
 
 
-def validate(model: Model, data: Dataset) -> dict[str, float]:
+def validate(model: Model[ReidRun], data: Dataset) -> dict[str, float]:
     a, b, labels = data.arrays["val_pairs"].T
     encoded = Encoded(model, data.images.load, data.arrays["val_images"])
     scores, metrics = encoded.scores(a, b), {}
     for warning in _collapse(scores):
         log.warning(warning)
-    if model.network.matcher.has_embedding and (search := _search(data)):
+    if HAS_EMBEDDING in model.runner.traits and (search := _search(data)):
         result = ranking.rank(*search, _similarity(encoded, *search)).metrics()
         metrics = {key: result[key] for key in ("mAP", "rank1")}
     return metrics | {"auc": verification.weighted_auc(scores, labels, np.ones(len(labels)))}
@@ -91,14 +88,16 @@ def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:
     return {weight: mean_ap(weight) for weight in MATCHER_WEIGHTS}
 
 
-def calibrate(model: Model, data: Dataset) -> dict[str, Any]:
+def calibrate(model: Model[ReidRun], data: Dataset) -> Json:
     encoded, chosen = Encoded(model, data.images.load, data.arrays["val_images"]), {}
-    if hasattr(model.network.matcher, "parts"):
+    a, b, labels = data.arrays["val_pairs"].T
+    if WEIGHTED in model.runner.traits:
         results = _try_weights(encoded, data)
         weight = max(results, key=results.__getitem__)
-        model.network.matcher.weight.value.assign(weight)
         chosen = {"matcher_weight": weight, "matcher_weight_trials": list(results.items())}
         log.info("Matcher weight %g, from validation results %s", weight, results)
-    a, b, labels = data.arrays["val_pairs"].T
-    scores = encoded.scores(a, b)
+        parts = encoded.compare(a, b, "score_parts")
+        scores = parts["cosine"] + weight * parts["match"]
+    else:
+        scores = encoded.scores(a, b)
     return verification.calibrate(scores, labels) | chosen | {"warnings": _collapse(scores)}

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from pairsight.data.dataset import Arranged
 from pairsight.data.lists import Lists
 from pairsight.data.splits import assign, missing_fractions
+from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError
 from pairsight.tasks.text.settings import TextDataset
 from pairsight.tasks.text.words import Split, Words, polygons

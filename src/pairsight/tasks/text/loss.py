@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from pairsight.core.network import Objective
+from pairsight.core.replicas import Tensor, mean_share
 from pairsight.tasks.text.labels import BACKGROUND, TEXT
 from pairsight.tasks.text.settings import TextRun
-from pairsight.training.network import Objective
-from pairsight.training.replicas import Tensor, mean_share
 
 NEGATIVES_WITHOUT_TEXT = 10_000
 

@@ -9,11 +9,11 @@ from keras import layers
 
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.normalization import NormSettings
+from pairsight.core.network import Network, Objective, Signature
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.text.labels import NEIGHBOURS
 from pairsight.tasks.text.loss import pixellink_objective
 from pairsight.tasks.text.settings import TextRun
-from pairsight.training.network import Network, Objective
-from pairsight.training.replicas import Tensor
 
 
 def _resized(maps: Tensor, size: Any) -> Tensor:
@@ -74,7 +74,7 @@ class PixelLink(Network):
         self.pixel_head = Head(taps, 1, "pixel_head")
         self.link_head = Head(taps, len(NEIGHBOURS), "link_head")
 
-    def pretrained_parts(self) -> list[Any]:
+    def pretrained_parts(self) -> list[keras.Model]:
         return [self.backbone]
 
     def _margins(self, images: Tensor, training: bool) -> tuple[Tensor, Tensor]:
@@ -93,7 +93,5 @@ class PixelLink(Network):
         pixels, links = self._margins(images, False)
         return {"pixels": tf.sigmoid(pixels), "links": tf.sigmoid(links)}
 
-    def signatures(self) -> dict[str, dict[str, Any]]:
-        return {
-            "predict": {"images": tf.TensorSpec((None, *self.settings.test_size(), 3), tf.uint8)}
-        }
+    def signatures(self) -> dict[str, Signature]:
+        return {"predict": self.image_signature(self.settings.test_size())}

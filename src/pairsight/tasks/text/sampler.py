@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from pairsight.data.dataset import Dataset
+from pairsight.core.budget import fit_batch_size
+from pairsight.core.sampling import Batch, BatchPlan, Part, Sampler, shuffled_rows
+from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.tasks.text.augment import augment
 from pairsight.tasks.text.labels import label_maps
 from pairsight.tasks.text.settings import TextRun
 from pairsight.tasks.text.words import Split, rectangle_sides
-from pairsight.training.sampling import Batch, Part, Sampler, shuffled_rows, slot_rng
-from pairsight.training.schedules import fit_batch_size
 
 USUAL_BATCH = 24
 
 
 class TextSampler(Sampler):
     def __init__(self, settings: TextRun, data: Dataset) -> None:
-        self.settings, self.data = settings, data
+        self.settings, self.data, self.seed = settings, data, settings.seed
         self.split = Split.from_arrays(data.arrays, "train")
         self.batch_size = fit_batch_size(settings, USUAL_BATCH, len(self.split.images))
         self.batches_per_epoch = len(self.split.images) / self.batch_size
@@ -39,13 +39,12 @@ class TextSampler(Sampler):
             "high, and so is ignored. Enlarge `image_size`, or lower `min_word_side`."
         )
 
-    def batch(self, number: int, part: Part) -> Batch:
-        settings, split, examples = self.settings, self.split, []
-        rows = shuffled_rows(settings.seed, number, self.batch_size, len(split.images))
-        for slot in part.of(self.batch_size).tolist():
-            rng, row = slot_rng(settings.seed, number, slot), rows[slot]
-            image = self.data.images.load(split.images[row])
-            image, words = augment(image, split.words[row], settings, rng)
-            maps = label_maps(words, settings.image_size, settings.grid(settings.image_size))
-            examples.append({"images": image} | maps)
-        return {key: np.stack([example[key] for example in examples]) for key in examples[0]}
+    def plan(self, number: int, part: Part) -> BatchPlan:
+        slots = part.of(self.batch_size)
+        rows = shuffled_rows(self.seed, number, self.batch_size, len(self.split.images))[slots]
+        return BatchPlan(self.split.images[rows], slots, rows=rows)
+
+    def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
+        size = self.settings.image_size
+        image, words = augment(image, self.split.words[row], self.settings, rng)
+        return {"images": image} | label_maps(words, size, self.settings.grid(size))

@@ -5,8 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.data.settings import DatasetSettings, PathText
-from pairsight.training.settings import EvaluationSettings, ImageSize, Rate, RunSettings, Share
+from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.data.settings import DatasetSettings
+from pairsight.errors import UserError
+from pairsight.settings import ImageSize, PathText, Rate, Share
 
 FULL_SIZE, FULL_TEST_SIZE = (512, 512), (768, 1280)
 
@@ -93,6 +95,24 @@ class TextRun(RunSettings):
     """The factor of the link loss."""
     evaluation: TextEvaluation = TextEvaluation()
 
+    def check(self) -> None:
+        backbone, top = get_backbone(self.backbone), self.top_endpoint()
+        if not backbone.any_size:
+            raise UserError(
+                f"{backbone.name} takes images of one size, but a text detector trains on crops "
+                "and runs on whole images. Choose another backbone."
+            )
+        for size in (self.image_size, self.test_size()):
+            backbone.check(top, size)
+        if backbone.stride(self.taps()[0]) != self.stride:
+            raise UserError(
+                f"{backbone.name} has no map of stride {self.stride} up to {top}. "
+                "Change `stride`, or choose a later `endpoint`."
+            )
+
+    def framing(self) -> tuple[tuple[int, int], float]:
+        return self.test_size(), 1.0
+
     def test_size(self) -> tuple[int, int]:
         usual = FULL_TEST_SIZE if self.image_size == FULL_SIZE else self.image_size
         return self.evaluation.image_size or usual
@@ -112,5 +132,32 @@ class TextRun(RunSettings):
         if self.patience or self.final_weights == "best":
             # Validation then picks the weights, and it decodes with these settings.
             unused = set(EvaluationSettings.model_fields)
-            key["decoding"] = self.evaluation.model_dump(mode="json", exclude=unused)
+            key["decoding"] = self.evaluation.keyed(exclude=unused)
         return key
+
+
+# PixelLink as its authors released it (Deng et al., 2018), for the original script's length.
+_PIXELLINK = {
+    "backbone": "vgg16",
+    "endpoint": "conv5_3",
+    "context_width": 1024,
+    "weights": "none",
+    "image_size": [512, 512],
+    "steps": 60_000,
+    "optimizer": "momentum",
+    "learning_rate": 0.01,
+    "schedule": {"name": "fixed", "warmup_steps": 100},
+    "weight_decay": 1e-4,
+    "average_decay": 0.9999,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "pixellink_4s": _PIXELLINK | {"stride": 4},
+    "pixellink_2s": _PIXELLINK | {"stride": 2},
+}
+
+
+OUTLINE = Outline(
+    *("text", "pairsight.tasks.text.task:Text", TextDataset, TextRun, PRESETS),
+    generators={"scenes": "pairsight.tasks.text.synthetic:draw_scenes"},
+)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pairsight.data.images import has_image_suffix, is_clutter, walk_images
 from pairsight.data.lists.paths import composed
-from pairsight.errors import UserError
+from pairsight.errors import UserError, reading
 
 MAX_BYTES = 16 << 20
 
@@ -58,14 +58,12 @@ def _is_text(name: str) -> bool:
 
 def _members(path: str) -> list[TextFile]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with reading(path), zipfile.ZipFile(path) as archive:
             files = []
             for name in sorted(filter(_is_text, archive.namelist())):
                 with archive.open(name) as stream:
                     files.append(TextFile(f"{path}/{name}", stream.read(MAX_BYTES + 1)))
             return files
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Check the path, or run `dvc pull`.") from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise UserError(
             f"{path} is neither a folder nor a readable zip ({error}). Give a folder of .txt files."

@@ -15,9 +15,6 @@ class Words:
     ignored: np.ndarray
     """True for a word that counts neither for nor against a detector."""
 
-    def scaled(self, x: float, y: float) -> "Words":
-        return Words(self.corners * (x, y), self.ignored)
-
 
 def polygons(corners: np.ndarray) -> np.ndarray:
     """Shapely shapes. Corners given in a crossing order stand for their convex hull."""

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pairsight.data.bootstrap import draw_counts, ratio_draws
-from pairsight.data.dataset import Dataset
+from pairsight.core.model import Model, Others
+from pairsight.data.store.dataset import Dataset
+from pairsight.evaluation.bootstrap import draw_counts, ratio_draws
+from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
 from pairsight.tasks.attributes import metrics
 from pairsight.tasks.attributes.answers import predict_split
 from pairsight.tasks.attributes.evaluation.figures import attribute_chart, window_gallery
+from pairsight.tasks.attributes.settings import AttributesRun
 from pairsight.tasks.attributes.targets import attribute_matrix
-from pairsight.training.labelled.scores import BASELINE, places_among, score_classes
-from pairsight.training.model import Model
-from pairsight.training.results import Evaluation
-from pairsight.training.settings import EvaluationSettings
+from pairsight.tasks.labelled.scores import BASELINE, places_among, score_classes
 
 SAME_WINDOW, EMPTY_WINDOW = 0.9, 0.002
 
@@ -36,7 +36,7 @@ def _listed(matrix: sparse.csr_array, names: Sequence[str]) -> list[str]:
 
 
 def _add_attributes(
-    evaluation: Evaluation, scores: np.ndarray, data: Dataset, model: Model
+    evaluation: Evaluation, scores: np.ndarray, data: Dataset, model: Model[AttributesRun]
 ) -> None:
     places = places_among(data.meta["attributes"], model.meta["attributes"], "attributes")
     known, groups = np.flatnonzero(places >= 0), data.arrays["test_groups"]
@@ -83,11 +83,13 @@ def _window_warnings(measured: dict[str, float]) -> list[str]:
     return []
 
 
-def evaluate(model: Model, data: Dataset, options: EvaluationSettings) -> Evaluation:
+def evaluate(model: Model[AttributesRun], data: Dataset, others: Others) -> Evaluation:
     outputs = predict_split(model, data, "test")
     if model.meta["classes"] and data.meta["classes"]:
         known = model.meta["classes"]
-        evaluation = score_classes(outputs["probabilities"], known, data, options.examples)
+        evaluation = score_classes(
+            outputs["probabilities"], known, data, model.settings.evaluation.examples
+        )
     else:
         rows = pd.DataFrame({"image": data.names[data.arrays["test_images"]]})
         evaluation = Evaluation({}, [], rows, f"One view of each of {len(rows):,} test images.")
@@ -95,5 +97,7 @@ def evaluate(model: Model, data: Dataset, options: EvaluationSettings) -> Evalua
     _add_attributes(evaluation, outputs["attributes"], data, model)
     evaluation.metrics |= metrics.window_metrics(outputs["windows"])
     evaluation.warnings += _window_warnings(evaluation.metrics)
-    evaluation.galleries.insert(0, window_gallery(model, data, evaluation.scores, options.examples))
+    evaluation.galleries.insert(
+        0, window_gallery(model, data, evaluation.scores, model.settings.evaluation.examples)
+    )
     return evaluation

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from pairsight.data import drawing
-from pairsight.data.dataset import Dataset
-from pairsight.training.labelled.scores import CHARTED
-from pairsight.training.model import Model
-from pairsight.training.results import Chart, Gallery, Picture
+from pairsight.core.model import Model
+from pairsight.data.store.dataset import Dataset
+from pairsight.evaluation import drawing
+from pairsight.evaluation.results import Chart, Gallery, Picture
+from pairsight.tasks.attributes.settings import AttributesRun
+from pairsight.tasks.labelled.scores import CHARTED
 
 HEIGHT = 160
 COLOURS = ((255, 140, 0), (86, 180, 233), (240, 228, 66), (0, 200, 140), (230, 121, 190))
@@ -25,15 +26,19 @@ def draw_windows(image: np.ndarray, windows: np.ndarray) -> np.ndarray:
     return picture
 
 
-def window_pictures(model: Model, data: Dataset, images: np.ndarray) -> list[np.ndarray]:
-    seen = [model.task.prepare(model.settings, data.images.load(image)) for image in images]
+def window_pictures(
+    model: Model[AttributesRun], data: Dataset, images: np.ndarray
+) -> list[np.ndarray]:
+    seen = [model.prepare(data.images.load(image)) for image in images]
     if not seen:
         return []
-    windows = model.run("predict", np.stack(seen))["windows"]
+    windows = model.runner.run("predict", np.stack(seen))["windows"]
     return [draw_windows(*pair) for pair in zip(seen, windows, strict=True)]
 
 
-def window_gallery(model: Model, data: Dataset, scores: pd.DataFrame, count: int) -> Gallery:
+def window_gallery(
+    model: Model[AttributesRun], data: Dataset, scores: pd.DataFrame, count: int
+) -> Gallery:
     rows = np.linspace(0, len(scores) - 1, min(count, len(scores))).astype(int)
     pictures = []
     for row, pixels in zip(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pairsight.errors import UserError
+from pairsight.errors import UserError, reading
 from pairsight.tasks.reid.evaluation.protocol import (
     JUNK,
     Labels,
@@ -34,11 +34,7 @@ class _Side:
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
-    try:
-        stream = open(path, "rb")  # noqa: SIM115 (closed below, outside this handler)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Check the path.") from None
-    with stream:
+    with reading(path), open(path, "rb") as stream:
         try:
             archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
         except DAMAGE:

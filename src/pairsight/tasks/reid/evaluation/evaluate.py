@@ -1,28 +1,22 @@
 """Verification and ranking on the test split."""
 
-from __future__ import annotations
-
 import logging
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 import pandas as pd
 
-from pairsight.data import bootstrap
-from pairsight.data.dataset import Dataset
+from pairsight.core.model import Model, Others
+from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
+from pairsight.evaluation import bootstrap
+from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import figures, protocol, ranking, verification
 from pairsight.tasks.reid.evaluation.search import Embed, Search
-from pairsight.tasks.reid.identities import Members
-from pairsight.tasks.reid.scoring import Encoded
-from pairsight.tasks.reid.settings import ReidEvaluation
-from pairsight.training.results import Evaluation
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
+from pairsight.tasks.reid.scoring import RESCORES, Encoded
+from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
 
 RAW_PIXELS = "raw pixels"
 LEAST_FOR_INTERVALS = 5
@@ -30,8 +24,8 @@ LEAST_FOR_INTERVALS = 5
 log = logging.getLogger(__name__)
 
 
-def check_protocol(data: Dataset, options: ReidEvaluation) -> None:
-    search = Search.of(data, options)
+def check_protocol(settings: ReidRun, data: Dataset) -> None:
+    search = Search.of(data, settings.evaluation)
     if search is None or search.single_shot:
         return
     if explanation := protocol.explain_unmatched(*search.labels()):
@@ -110,7 +104,7 @@ def _add_ranking(
 ) -> None:
     options = search.options
     rescores = bool(
-        search.shortlist(encoded.model.network.matcher.rescores or bool(options.shortlist_run))
+        search.shortlist(RESCORES in encoded.model.runner.traits or bool(options.shortlist_run))
     )
     result = search.rank(embed, encoded if rescores else None, options.rerank)
     evaluation.metrics = result.metrics() | evaluation.metrics
@@ -150,9 +144,8 @@ def _add_ranking(
     )
 
 
-def evaluate(
-    model: Model, data: Dataset, options: ReidEvaluation, others: Callable[[str], Model]
-) -> Evaluation:
+def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation:
+    options = model.settings.evaluation
     search = Search.of(data, options)
     searched = [search.query.images, search.gallery.images] if search else []
     encoded = Encoded(model, data.images.load, data.arrays["test_pairs"][:, :2], *searched)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pairsight.data import drawing
-from pairsight.data.dataset import Dataset
+from pairsight.data.store.dataset import Dataset
+from pairsight.evaluation import drawing
+from pairsight.evaluation.results import Chart, Gallery, Picture
 from pairsight.tasks.reid.evaluation.ranking import Ranking
 from pairsight.tasks.reid.evaluation.verification import roc_points
 from pairsight.tasks.reid.scoring import Encoded
-from pairsight.training.results import Chart, Gallery, Picture
 
 
 def roc_chart(scores: np.ndarray, labels: np.ndarray) -> Chart:
@@ -58,9 +58,11 @@ def worst_pairs(data: Dataset, pairs: np.ndarray, scores: np.ndarray, count: int
     ]
 
 
-def draw_attention(images: list[np.ndarray], maps: list[np.ndarray]) -> np.ndarray:
+def draw_attention(
+    images: list[np.ndarray], maps: list[np.ndarray], height: int = 128
+) -> np.ndarray:
     """The pair, and the pair under its attention maps."""
-    plain = [drawing.thumbnail(image, 128) for image in images]
+    plain = [drawing.thumbnail(image, height) for image in images]
     return drawing.side_by_side(
         plain + [drawing.heat_overlay(*both) for both in zip(plain, maps, strict=True)]
     )

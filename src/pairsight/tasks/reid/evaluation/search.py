@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairsight.data.dataset import Dataset
+from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import protocol, ranking
 from pairsight.tasks.reid.evaluation.reranking import k_reciprocal
-from pairsight.tasks.reid.identities import Members
-from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.scoring import WEIGHTED, Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation
 
 Embed = Callable[[np.ndarray], np.ndarray]
@@ -73,7 +73,7 @@ class Search:
 
         def rescore(rows: np.ndarray, entries: np.ndarray, base: np.ndarray) -> np.ndarray:
             assert matcher is not None
-            if rerank and hasattr(matcher.model.network.matcher, "parts"):
+            if rerank and WEIGHTED in matcher.model.runner.traits:
                 # The re-ranked similarity takes the place of the cosine in the hybrid's score.
                 parts = matcher.compare(query[rows, None], gallery[entries], "score_parts")
                 return np.asarray(

@@ -1,17 +1,13 @@
 """A picture of what decided a pair's score."""
 
-from __future__ import annotations
-
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pairsight.data import drawing
+from pairsight.core.model import Model
+from pairsight.core.settings import RunSettings
 from pairsight.tasks.reid import scoring
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
+from pairsight.tasks.reid.evaluation.figures import draw_attention
 
 HEIGHT = 256
 CELLS = 32
@@ -32,9 +28,11 @@ def _occluded(image: np.ndarray) -> tuple[list[np.ndarray], tuple[int, int]]:
     return copies, (rows, columns)
 
 
-def _occlusion_maps(model: Model, pair: list[np.ndarray], score: float) -> list[np.ndarray]:
+def _occlusion_maps(
+    model: Model[RunSettings], pair: list[np.ndarray], score: float
+) -> list[np.ndarray]:
     """How far the score moves when each part of each image is hidden."""
-    a, b = (model.task.prepare(model.settings, image) for image in pair)
+    a, b = (model.prepare(image) for image in pair)
     (hidden_a, grid), (hidden_b, _) = _occluded(a), _occluded(b)
     features = scoring.encode(model, np.asarray, [a, b, *hidden_a, *hidden_b])
     cells = np.arange(len(hidden_a))
@@ -44,7 +42,7 @@ def _occlusion_maps(model: Model, pair: list[np.ndarray], score: float) -> list[
     return list(np.abs(scores - score).reshape(2, *grid))
 
 
-def draw_explanation(model: Model, pair: list[np.ndarray]) -> np.ndarray:
+def draw_explanation(model: Model[RunSettings], pair: list[np.ndarray]) -> np.ndarray:
     """The pair, then the pair under the matcher's attention or, lacking that, occlusion maps."""
     features = scoring.encode(model, np.asarray, pair)
     result = scoring.compare(model, features, features, np.array([0]), np.array([1]), "explain")
@@ -52,6 +50,4 @@ def draw_explanation(model: Model, pair: list[np.ndarray]) -> np.ndarray:
         maps = [result["attention_a"][0], result["attention_b"][0]]
     else:
         maps = _occlusion_maps(model, pair, result["score"][0])
-    plain = [drawing.thumbnail(image, HEIGHT) for image in pair]
-    heated = [drawing.heat_overlay(*both) for both in zip(plain, maps, strict=True)]
-    return drawing.side_by_side(plain + heated)
+    return draw_attention(pair, maps, HEIGHT)

@@ -1,23 +1,18 @@
 """A gallery's embeddings, kept between searches. docs/inference.md gives the file's format."""
 
-from __future__ import annotations
-
 import json
 import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-import platformdirs
 
+from pairsight.core.model import Model
+from pairsight.core.settings import RunSettings
 from pairsight.data import images
 from pairsight.errors import UserError
-from pairsight.files import atomic_file, file_digest, value_digest
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
+from pairsight.files import atomic_file, cache_folder, file_digest, value_digest
 
 FORMAT_VERSION = 1
 
@@ -30,12 +25,6 @@ class Entry:
     digest: str
 
 
-def default_path(gallery: Path, model_key: str) -> Path:
-    root = os.environ.get("PAIRSIGHT_CACHE") or platformdirs.user_cache_dir("pairsight")
-    name = value_digest([os.path.realpath(gallery), model_key, FORMAT_VERSION])
-    return Path(root).expanduser() / "indexes" / f"{name}.npz"
-
-
 class GalleryIndex:
     """Making one lists the gallery and needs no model; `update` then encodes what is new."""
 
@@ -43,7 +32,8 @@ class GalleryIndex:
         if not gallery.is_dir():
             raise UserError(f"{gallery} is not a folder. Give the gallery as a folder of images.")
         self.gallery, self.model_key = gallery, model_key
-        self.file, self._chosen = file or default_path(gallery, model_key), file is not None
+        name = value_digest([os.path.realpath(gallery), model_key, FORMAT_VERSION])
+        self.file, self._chosen = file or cache_folder("indexes") / f"{name}.npz", file is not None
         self.warnings: list[str] = []
         self.encoded = 0
         self._stored: dict[str, list[str]] = {}
@@ -96,7 +86,7 @@ class GalleryIndex:
                 self.warnings.append(f"Skipped {path}: {error.strerror}.")
         return entries
 
-    def update(self, model: Model) -> np.ndarray:
+    def update(self, model: Model[RunSettings]) -> np.ndarray:
         """The embeddings of `entries`, from which unreadable images are dropped."""
         new = list({e.digest: e for e in self.entries if e.digest not in self._vectors}.values())
         causes: dict[str, str] = {}

@@ -5,9 +5,9 @@ import pandas as pd
 from pairsight.data import legacy
 from pairsight.data.images import has_image_suffix
 from pairsight.data.lists import IMAGE, Lists, below_header, name_key, open_table, role_frame
-from pairsight.tasks.reid.dataset import ReidDataset
-from pairsight.tasks.reid.lists import lfw
-from pairsight.tasks.reid.lists.tabular import PAIR_ROLES
+from pairsight.tasks.reid.data.lists import lfw
+from pairsight.tasks.reid.data.lists.tabular import PAIR_ROLES
+from pairsight.tasks.reid.data.settings import ReidDataset
 
 SIDES = PAIR_ROLES[:2]
 

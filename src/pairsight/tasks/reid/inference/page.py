@@ -5,11 +5,12 @@ from pathlib import Path
 
 import jinja2
 
-from pairsight.data import drawing, images
+from pairsight.data import images
+from pairsight.evaluation import drawing
+from pairsight.evaluation.results import Picture
 from pairsight.files import write_text
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
-from pairsight.training.results import Picture
 
 
 def write_page(path: Path, search: Record) -> None:

@@ -1,19 +1,25 @@
 """What `pairsight.load` returns for a pair model."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pairsight.core.model import Model
+from pairsight.core.model_folder import ModelFolder
+from pairsight.core.settings import RunSettings
+from pairsight.core.task import AnyTask
 from pairsight.data.lists import Lists
+from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 from pairsight.files import value_digest
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.records import Record
 from pairsight.inference.sources import Source, Sources, as_list, name_of, pixels
 from pairsight.tasks.reid import scoring
+from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.inference.explanation import draw_explanation
 from pairsight.tasks.reid.inference.index import GalleryIndex
 from pairsight.tasks.reid.inference.lists import read_unlabelled
@@ -22,10 +28,12 @@ from pairsight.tasks.reid.inference.verdicts import CALIBRATION_KEYS, operating_
 
 
 class PairPredictor(Predictor):
-    def __init__(self, folder: Path, description: dict[str, Any]) -> None:
-        super().__init__(folder, description)
+    def __init__(
+        self, stored: ModelFolder, task: AnyTask, start: Callable[[], Model[RunSettings]]
+    ) -> None:
+        super().__init__(stored, task, start)
         if not all(isinstance(self.calibration.get(key), int | float) for key in CALIBRATION_KEYS):
-            raise UserError(f"{folder / 'model.json'} has no threshold. Copy the model again.")
+            raise UserError(f"{self.folder / 'model.json'} has no threshold. Copy the model again.")
 
     def embed(self, images: Sources) -> np.ndarray:
         sources = as_list(images)
@@ -111,7 +119,8 @@ class PairPredictor(Predictor):
         found = any(match["same"] and not match["is_query"] for match in matches)
         return {"query": query, "found": found, "matches": matches[:top]}
 
-    def read_list(self, path: str, dataset: Any, lists: Lists) -> pd.DataFrame:
+    def read_list(self, path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
+        assert isinstance(dataset, ReidDataset)
         return read_unlabelled(path, dataset, lists)
 
     def predict_rows(self, rows: pd.DataFrame) -> list[Record]:

@@ -1,18 +1,14 @@
 """The best matches in a gallery: shortlist by embedding, then score with the matcher."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pairsight.core.model import Model
+from pairsight.core.settings import RunSettings
 from pairsight.data.images import load
 from pairsight.tasks.reid import scoring
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
 
 FAISS_FROM = 20_000
 """In a smaller gallery, importing FAISS takes longer than the search."""
@@ -35,7 +31,7 @@ def nearest(queries: np.ndarray, gallery: np.ndarray, count: int) -> np.ndarray:
 
 
 def best_matches(
-    model: Model,
+    model: Model[RunSettings],
     queries: scoring.Arrays,
     embeddings: np.ndarray,
     paths: Sequence[str],
@@ -44,7 +40,7 @@ def best_matches(
     """Gallery rows and their scores, each (queries, shortlist) and best first."""
     rows = np.sort(nearest(queries["embedding"], embeddings, min(shortlist, len(paths))))
     used, places = np.unique(rows.ravel(), return_inverse=True)
-    if model.network.needed_on("b") == ["embedding"]:
+    if model.runner.inputs("compare")["b"] == ["embedding"]:
         candidates = {"embedding": embeddings[used]}
     else:
         # A matcher's maps are hundreds of times an embedding's size, so the index omits them.

@@ -4,16 +4,18 @@ from typing import Any
 
 from keras import ops
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.attention import Attention, add_positions, attend
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
 from pairsight.tasks.reid.matchers.blocks import Compare, Decision, ResidualStem, join, stem
-from pairsight.training.replicas import Tensor
+from pairsight.tasks.reid.matchers.settings import AlignSettings
 
 
 class Align(Matcher):
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)
-        options, width = self.options, context.settings.width
+        self.form = self.options.own(AlignSettings)
+        options, width = self.form, context.settings.width
         self.stem = (ResidualStem if options.residual else stem)(context, "stem", options.dilation)
         self.cross = Attention(context, "local", width, "cross", options.tied)
         self.own = (
@@ -31,7 +33,7 @@ class Align(Matcher):
         features = self.cross.project(maps, training)
         heads = features if self.own is None else self.own.project(maps, training)
         own = attend(heads, heads, self.context)[0]
-        if self.options.residual:
+        if self.form.residual:
             own, features["map"] = self.after_own(own + maps, training=training), maps
         return features | {"own": self.compare_sides.half(own, 0)}
 
@@ -40,7 +42,7 @@ class Align(Matcher):
         b_to_a, on_a = attend(b, a, self.context)
         # Both directions share their weights, so they go through as one batch.
         warped = ops.concatenate([a_to_b, b_to_a])
-        if self.options.residual:
+        if self.form.residual:
             warped += ops.concatenate([a["map"], b["map"]])
             warped = self.after_cross(warped, training=training)
         halves = ops.concatenate([a["own"], b["own"]]) + self.compare_sides.half(warped, 1)

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.base import Context
 from pairsight.tasks.reid.matchers.blocks import Block, Convs, batch_norm, join
-from pairsight.training.replicas import Tensor
 
 
 def sinusoids(height: int, width: int, channels: int) -> np.ndarray:

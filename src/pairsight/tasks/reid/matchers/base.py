@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,9 +11,11 @@ import tensorflow as tf
 from keras import ops
 
 from pairsight.backbones.normalization import NormSettings
+from pairsight.core.network import Objective
+from pairsight.core.replicas import Tensor, gather, mean_share
+from pairsight.tasks.reid.losses import LOSSES
+from pairsight.tasks.reid.matchers import Design
 from pairsight.tasks.reid.settings import ReidRun
-from pairsight.training.network import Objective
-from pairsight.training.replicas import Tensor, gather, mean_share
 
 STRIPES = 4
 
@@ -50,6 +53,10 @@ def take(features: Features, rows: Tensor) -> Features:
     return {name: tf.gather(values, rows) for name, values in features.items()}
 
 
+def gathered(features: Features) -> Features:
+    return {name: gather(values) for name, values in features.items()}
+
+
 def _prefixed(features: Features, prefix: str) -> Features:
     return {prefix + name: values for name, values in features.items()}
 
@@ -65,10 +72,20 @@ class Matcher(keras.layers.Layer):
     """Whether `compare` knows more than the embeddings do."""
     wants_detail = False
     """Whether the map also holds the backbone's stage before the top, on that stage's grid."""
+    design = Design()
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.context, self.options = context, context.settings.matcher
+        weights = context.settings.losses or dict.fromkeys(self.design.losses, 1.0)
+        self.criteria = [
+            LOSSES.resolve(name)(context.settings, context.identities, name, weight)
+            for name, weight in weights.items()
+        ]
+
+    def vectors(self, maps: Tensor, training: bool) -> Tensor:
+        """What losses see of each image: the embedding, or a vector in its direction."""
+        return self.embed(maps, training)
 
     def embed(self, maps: Tensor, training: bool) -> Tensor:
         """One unit vector per image, for shortlists: by default the means of horizontal stripes."""
@@ -106,35 +123,65 @@ class Matcher(keras.layers.Layer):
             return dict(stored)
         return {name[2:]: values for name, values in stored.items() if name[:2] == f"{side}_"}
 
+    def parts(self, a: Features, b: Features) -> Features:
+        """`cosine` and `match`, if validation is to choose `self.weight`, that of the second."""
+        raise NotImplementedError
+
+    def match_rows(self, outputs: "Outputs", own: Tensor, others: Tensor) -> Tensor:
+        """Training logits for rows of this replica with rows of the global batch."""
+        a, b = outputs.sides
+        everyone = take(gathered(b), others)
+        return ops.cast(self.compare(take(a, own), everyone, True).score, "float32")
+
     def objective(self, maps: Tensor, batch: Mapping[str, Tensor]) -> Objective:
-        shared = self.encode(maps, True)
-        if "pairs" in batch:
-            a, b = self._indexed_pairs(shared, batch["pairs"])
-        else:
-            halves = {name: tf.split(values, 2) for name, values in shared.items()}
-            a = self.encode_side({name: both[0] for name, both in halves.items()}, "a", True)
-            b = self.encode_side({name: both[1] for name, both in halves.items()}, "b", True)
-        result = self.compare(a, b, True)
-        scores, labels, weights = (
-            ops.cast(result.score, "float32"),
-            batch["labels"],
-            batch["weights"],
-        )
-        losses = {"pair": mean_share(self.pair_loss(scores, labels), weights)}
-        if result.penalty is not None:
-            losses["penalty"] = mean_share(result.penalty, weights)
-        statistics = {
-            "positive_score": mean_share(scores, weights * labels),
-            "negative_score": mean_share(scores, weights * (1 - labels)),
-        }
-        return Objective(losses, statistics)
+        """The weighted sum of the run's losses."""
+        outputs, total = Outputs(self, maps, batch), Objective({})
+        for loss in self.criteria:
+            part = loss.objective(outputs, batch)
+            for name, value in part.losses.items():
+                total.losses[name] = total.losses.get(name, 0) + loss.factor * value
+            total.statistics |= part.statistics
+        if outputs.penalty is not None:
+            total.losses["penalty"] = mean_share(outputs.penalty, batch["weights"])
+        return total
 
-    def _indexed_pairs(self, shared: Features, pairs: Tensor) -> tuple[Features, Features]:
-        """`pairs` index the global batch, so other replicas' images are needed too."""
 
-        def everyone(side: str) -> Features:
-            features = self.encode_side(shared, side, True)
-            return {name: gather(values) for name, values in features.items()}
+class Outputs:
+    """What a loss gets: any matcher's work on one replica's images, each part made on first use."""
 
-        a = everyone("a")
-        return take(a, pairs[:, 0]), take(everyone("b") if self.two_sided else a, pairs[:, 1])
+    def __init__(self, matcher: Matcher, maps: Tensor, batch: Mapping[str, Tensor]) -> None:
+        self.matcher, self.maps, self.batch = matcher, maps, batch
+        self.penalty: Tensor | None = None
+
+    @cached_property
+    def vectors(self) -> Tensor:
+        return self.matcher.vectors(self.maps, True)
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        """(images, length): the vectors at unit length."""
+        return unit_length(self.vectors)
+
+    @cached_property
+    def sides(self) -> tuple[Features, Features]:
+        """Every image as a and as b; in a listed batch, the first half as a and the rest as b."""
+        matcher = self.matcher
+        a = b = matcher.encode(self.maps, True)
+        if "pairs" not in self.batch:
+            halves = {name: tf.split(values, 2) for name, values in a.items()}
+            a, b = ({name: both[side] for name, both in halves.items()} for side in (0, 1))
+        elif not matcher.two_sided:
+            return (matcher.encode_side(a, "a", True),) * 2
+        return matcher.encode_side(a, "a", True), matcher.encode_side(b, "b", True)
+
+    @cached_property
+    def scores(self) -> Tensor:
+        """(pairs,), for the batch's own pairs."""
+        a, b = self.sides
+        if "pairs" in self.batch:
+            # They index the global batch, so other replicas' images are needed too.
+            first, pairs = gathered(a), self.batch["pairs"]
+            a, b = take(first, pairs[:, 0]), take(first if b is a else gathered(b), pairs[:, 1])
+        result = self.matcher.compare(a, b, True)
+        self.penalty = result.penalty
+        return ops.cast(result.score, "float32")

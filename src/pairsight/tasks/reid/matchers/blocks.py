@@ -8,8 +8,8 @@ from keras import ops
 
 from pairsight.backbones.convolution import Convolution
 from pairsight.backbones.normalization import BatchNorm
+from pairsight.core.replicas import Dropout, Tensor
 from pairsight.tasks.reid.matchers.base import Context
-from pairsight.training.replicas import Dropout, Tensor
 
 
 def batch_norm(context: Context, name: str = "norm") -> BatchNorm:

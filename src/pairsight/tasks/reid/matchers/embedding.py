@@ -2,8 +2,8 @@
 
 from keras import ops
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.base import Comparison, Features, Matcher, unit_length
-from pairsight.training.replicas import Tensor
 
 
 class Contrastive(Matcher):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.attention import Attention, add_positions, attend
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
 from pairsight.tasks.reid.matchers.blocks import Match, join
-from pairsight.training.replicas import Tensor
 
 
 class FourWay(Matcher):

@@ -4,6 +4,7 @@ from typing import Any
 
 from keras import ops
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
 from pairsight.tasks.reid.matchers.blocks import (
     Block,
@@ -14,7 +15,7 @@ from pairsight.tasks.reid.matchers.blocks import (
     join,
     stem,
 )
-from pairsight.training.replicas import Tensor
+from pairsight.tasks.reid.matchers.settings import GatedSettings
 
 
 class Gate(Block):
@@ -70,11 +71,12 @@ class Branch(Block):
 class Gated(Matcher):
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)
-        count = self.options.branches
-        self.two_sided = self.options.gate == "guided"
+        self.form = self.options.own(GatedSettings)
+        count = self.form.branches
+        self.two_sided = self.form.gate == "guided"
         self.stem = stem(context, "stem")
         self.branches = [Branch(context, f"branch{index}") for index in range(count)]
-        merges = count - 1 if self.options.merge == "chain" else min(1, count - 1)
+        merges = count - 1 if self.form.merge == "chain" else min(1, count - 1)
         self.merges = [stem(context, f"merge{index}") for index in range(merges)]
         self.decision = Decision(context)
 
@@ -87,7 +89,7 @@ class Gated(Matcher):
 
     def encode(self, maps: Tensor, training: bool) -> Features:
         maps = self.stem(maps, training=training)
-        return self._gated(maps, training) if self.options.gate == "own" else {"map": maps}
+        return self._gated(maps, training) if self.form.gate == "own" else {"map": maps}
 
     def encode_side(self, features: Features, side: str, training: bool) -> Features:
         return (
@@ -98,14 +100,14 @@ class Gated(Matcher):
         results = [branch.compare(a, b, training) for branch in self.branches]
         compared, gates_a, gates_b = zip(*results, strict=True)
         merged = compared[0]
-        if self.options.merge == "chain":
+        if self.form.merge == "chain":
             for merge, following in zip(self.merges, compared[1:], strict=True):
                 merged = merge(join(merged, following), training=training)
         elif self.merges:
             merged = self.merges[0](join(*compared), training=training)
         penalty = None
-        if self.options.gate_penalty:
+        if self.form.gate_penalty:
             gates = ops.cast(join(*gates_a, *gates_b), "float32")
-            penalty = self.options.gate_penalty * ops.sum(gates, axis=(1, 2, 3))
+            penalty = self.form.gate_penalty * ops.sum(gates, axis=(1, 2, 3))
         attention = ops.mean(join(*gates_a), axis=-1), ops.mean(join(*gates_b), axis=-1)
         return Comparison(self.decision(merged, training=training), penalty, attention)

@@ -1,6 +1,5 @@
 """The modern embedding, plus a light matcher that looks for each cell in the other image."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -9,13 +8,20 @@ import tensorflow as tf
 from keras import ops
 
 from pairsight.backbones.normalization import BatchNorm
-from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, take, unit_length
+from pairsight.core.replicas import Tensor
+from pairsight.tasks.reid.matchers import BUILT_IN
+from pairsight.tasks.reid.matchers.base import (
+    Comparison,
+    Context,
+    Features,
+    Outputs,
+    gathered,
+    take,
+    unit_length,
+)
 from pairsight.tasks.reid.matchers.blocks import convolution
-from pairsight.tasks.reid.matchers.metric import FAR, Metric
-from pairsight.training.network import Objective
-from pairsight.training.replicas import Tensor, gather, mean_share
+from pairsight.tasks.reid.matchers.metric import Metric
 
-HARD_POSITIVES, HARD_NEGATIVES = 2, 6
 SHARPNESS = 10.0
 LOGIT_SCALE = 16.0
 
@@ -25,6 +31,7 @@ class Hybrid(Metric):
 
     rescores = True
     wants_detail = True
+    design = BUILT_IN["hybrid"]
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)
@@ -73,7 +80,6 @@ class Hybrid(Metric):
         return ops.sum(on_a + on_b, axis=-1) / 2, (ops.reshape(on_a, grid), ops.reshape(on_b, grid))
 
     def parts(self, a: Features, b: Features) -> Features:
-        """The two terms of the score, from which validation chooses `weight`."""
         return {"cosine": super().compare(a, b, False).score, "match": self._match(a, b)[0]}
 
     def compare(self, a: Features, b: Features, training: bool) -> Comparison:
@@ -82,24 +88,6 @@ class Hybrid(Metric):
         cosine = super().compare(a, b, training).score
         return Comparison(cosine + self.weight * match, attention=attention)
 
-    def objective(self, maps: Tensor, batch: Mapping[str, Tensor]) -> Objective:
-        objective, embeddings = self._embedding_objective(maps, batch)
-        cosines = tf.stop_gradient(tf.matmul(embeddings, gather(embeddings), transpose_b=True))
-        counts = [min(wanted, cosines.shape[1]) for wanted in (HARD_POSITIVES, HARD_NEGATIVES)]
-        positives = tf.math.top_k(ops.where(batch["positives"], -cosines, -FAR), counts[0])
-        negatives = tf.math.top_k(ops.where(batch["negatives"], cosines, -FAR), counts[1])
-
-        own = self._local(maps, True)
-        everyone = {name: gather(values) for name, values in own.items()}
-        anchors = np.repeat(np.arange(maps.shape[0]), sum(counts))
-        others = ops.reshape(ops.concatenate([positives.indices, negatives.indices], axis=1), (-1,))
-        match = self._match(take(own, anchors), take(everyone, others))[0]
-        logits = LOGIT_SCALE * ops.reshape(match, (-1, sum(counts)))
-
-        # Each positive must beat all of its anchor's negatives, as it has to in a shortlist.
-        real_negatives = negatives.values > -FAR
-        rivals = ops.where(real_negatives, logits[:, counts[0] :], -FAR)
-        losses = ops.softplus(ops.logsumexp(rivals, axis=1, keepdims=True) - logits[:, : counts[0]])
-        usable = (positives.values > -FAR) & ops.any(real_negatives, axis=1, keepdims=True)
-        objective.losses["match"] = mean_share(losses, usable)
-        return objective
+    def match_rows(self, outputs: Outputs, own: Tensor, others: Tensor) -> Tensor:
+        cells = self._local(outputs.maps, True)
+        return LOGIT_SCALE * self._match(take(cells, own), take(gathered(cells), others))[0]

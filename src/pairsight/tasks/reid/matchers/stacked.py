@@ -5,10 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
+from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid.matchers.attention import Attention, add_positions, attend
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
 from pairsight.tasks.reid.matchers.blocks import Decision, Match, join
-from pairsight.training.replicas import Tensor
+from pairsight.tasks.reid.matchers.settings import StackedSettings
 
 
 class Stacked(Matcher):
@@ -16,7 +17,8 @@ class Stacked(Matcher):
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)
-        width, options = context.settings.width, self.options
+        self.form = self.options.own(StackedSettings)
+        width, options = context.settings.width, self.form
         channels = context.settings.attention_width or width
         # "a2" is the third layer's attention from image a, which supplies the queries.
         names = [f"{side}{layer}" for layer in range(options.layers) for side in "ab"]
@@ -41,7 +43,7 @@ class Stacked(Matcher):
         return self._project(features["map"], side, 0, training)
 
     def compare(self, a: Features, b: Features, training: bool) -> Comparison:
-        for layer in range(self.options.layers):
+        for layer in range(self.form.layers):
             map_a, on_b = attend(a, b, self.context)
             map_b, on_a = attend(b, a, self.context)
             if layer == 0:
@@ -49,10 +51,10 @@ class Stacked(Matcher):
             if self.projections:
                 map_a = self.projections[f"a{layer}"](map_a)
                 map_b = self.projections[f"b{layer}"](map_b)
-            if layer + 1 < self.options.layers:
+            if layer + 1 < self.form.layers:
                 a = self._project(map_a, "a", layer + 1, training)
                 b = self._project(map_b, "b", layer + 1, training)
         maps = join(map_a, map_b)
-        if self.options.readout == "mean":
+        if self.form.readout == "mean":
             maps = ops.mean(maps, axis=(1, 2))
         return Comparison(self.readout(maps, training=training), attention=attention)

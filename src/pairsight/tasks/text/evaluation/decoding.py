@@ -1,20 +1,16 @@
 """From pixel and link probabilities to rotated boxes."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from pairsight.core.model import Load, Model, Source, Sources
 from pairsight.tasks.text.labels import NEIGHBOURS, neighbours
-from pairsight.tasks.text.settings import TextEvaluation
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
+from pairsight.tasks.text.settings import TextEvaluation, TextRun
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
@@ -34,7 +30,7 @@ class Boxes(NamedTuple):
 
 
 def score_maps(
-    model: Model, load: Callable[[Any], np.ndarray], sources: Sequence[Any] | np.ndarray
+    model: Model[TextRun], load: Load[Source], sources: Sources[Source]
 ) -> Iterator[Maps]:
     """Each image's maps in turn; those of a whole test set would take gigabytes."""
     sizes = {}

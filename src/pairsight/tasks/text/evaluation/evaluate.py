@@ -1,25 +1,19 @@
 """Validation during training, and the full evaluation on the test split."""
 
-from __future__ import annotations
-
-import copy
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pairsight.data import bootstrap
-from pairsight.data.dataset import Dataset
+from pairsight.core.model import Model, Others
+from pairsight.data.store.dataset import Dataset
+from pairsight.evaluation import bootstrap
+from pairsight.evaluation.results import Evaluation
 from pairsight.tasks.text.evaluation import figures, matching
 from pairsight.tasks.text.evaluation.decoding import decode, score_maps
 from pairsight.tasks.text.evaluation.submission import submission_zip
-from pairsight.tasks.text.settings import TextEvaluation
+from pairsight.tasks.text.settings import TextEvaluation, TextRun
 from pairsight.tasks.text.words import Split, rectangle_sides
-from pairsight.training.results import Evaluation
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
 
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
 TOLERATED_SMALL_WORDS = 0.2
@@ -39,13 +33,13 @@ def _filter_warnings(data: Dataset, options: TextEvaluation) -> list[str]:
     ]
 
 
-def check_size_filter(data: Dataset, options: TextEvaluation) -> None:
-    for warning in _filter_warnings(data, options):
+def check_size_filter(settings: TextRun, data: Dataset) -> None:
+    for warning in _filter_warnings(data, settings.evaluation):
         log.warning("%s: %s", data.manifest["sources"]["train"], warning)
 
 
 def _validation_rates(
-    model: Model, data: Dataset, choices: list[TextEvaluation]
+    model: Model[TextRun], data: Dataset, choices: list[TextEvaluation]
 ) -> list[dict[str, float]]:
     """The rates under each choice of decoding, from one pass of the network."""
     split = Split.from_arrays(data.arrays, "val")
@@ -57,12 +51,12 @@ def _validation_rates(
     return [matching.rates(column) for column in zip(*rows, strict=True)]
 
 
-def validate(model: Model, data: Dataset) -> dict[str, float]:
+def validate(model: Model[TextRun], data: Dataset) -> dict[str, float]:
     return _validation_rates(model, data, [model.settings.evaluation])[0]
 
 
 def _threshold_curves(
-    model: Model, data: Dataset, options: TextEvaluation
+    model: Model[TextRun], data: Dataset, options: TextEvaluation
 ) -> dict[str, dict[str, list[float]]]:
     """Validation F as each threshold moves, so that nobody needs the test split to tune them."""
     keys = ("pixel_threshold", "link_threshold")
@@ -72,10 +66,8 @@ def _threshold_curves(
     return {key: {"x": list(THRESHOLDS), "y": y} for key, y in zip(keys, curves, strict=True)}
 
 
-def evaluate(model: Model, data: Dataset, options: TextEvaluation) -> Evaluation:
-    # The stored settings are those of training time, and the test size may have changed since.
-    model = copy.copy(model)
-    model.settings = model.settings.model_copy(update={"evaluation": options})
+def evaluate(model: Model[TextRun], data: Dataset, others: Others) -> Evaluation:
+    options = model.settings.evaluation
     split = Split.from_arrays(data.arrays, "test")
     all_maps = score_maps(model, data.images.load, split.images)
     found = [decode(maps, options).corners for maps in all_maps]

@@ -1,23 +1,20 @@
 """Charts, and detections drawn on images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cv2
 import numpy as np
 
-from pairsight.data.dataset import Dataset
-from pairsight.data.drawing import RIGHT, WRONG, Colour, side_by_side, thumbnail
+from pairsight.core.model import Model
+from pairsight.data.store.dataset import Dataset
+from pairsight.evaluation.drawing import RIGHT, WRONG, Colour, side_by_side, thumbnail
+from pairsight.evaluation.results import Chart, Gallery, Picture
 from pairsight.tasks.text.evaluation.decoding import Maps, decode, score_maps
 from pairsight.tasks.text.evaluation.matching import Matching, count_table, match, rates
 from pairsight.tasks.text.labels import label_maps
+from pairsight.tasks.text.settings import TextRun
 from pairsight.tasks.text.words import Split, Words, rectangle_sides
-from pairsight.training.results import Chart, Gallery, Picture
-
-if TYPE_CHECKING:
-    from pairsight.training.model import Model
 
 MISSED: Colour = (255, 235, 60)
 UNCOUNTED: Colour = (190, 190, 190)
@@ -84,7 +81,7 @@ def draw_maps(image: np.ndarray, maps: Maps) -> np.ndarray:
 
 
 def galleries(
-    model: Model,
+    model: Model[TextRun],
     data: Dataset,
     split: Split,
     found: Sequence[np.ndarray],
@@ -117,7 +114,7 @@ def galleries(
     ]
 
 
-def summary_pictures(model: Model, data: Dataset) -> dict[str, list[np.ndarray]]:
+def summary_pictures(model: Model[TextRun], data: Dataset) -> dict[str, list[np.ndarray]]:
     """Detections, score maps and label maps of the first validation images."""
     split = Split.from_arrays(data.arrays, "val")
     pictures: dict[str, list[np.ndarray]] = {"detections": [], "scores": [], "labels": []}

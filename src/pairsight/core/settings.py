@@ -1,0 +1,212 @@
+"""The run keys that every task shares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import Field, PositiveInt, model_validator
+
+from pairsight.backbones.catalog import get_backbone
+from pairsight.backbones.settings import WeightSettings
+from pairsight.data.settings import DatasetSettings
+from pairsight.files import Json
+from pairsight.settings import Decay, ImageSize, Named, Rate, Settings, Share
+
+
+class OptimizerSettings(Named):
+    name: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "adadelta", "adagrad", "ftrl"] = (
+        "momentum"
+    )
+    """`sgd`, `momentum`, `rmsprop`, `adam`, `adamw`, `adadelta`, `adagrad` or `ftrl`."""
+    momentum: Decay = 0.9
+    """For `momentum` and `rmsprop`; beta 1 of `adam` and `adamw`."""
+    decay: Decay | None = None
+    """Of the squared gradients: 0.9 for `rmsprop`, 0.95 for `adadelta`, 0.999 for `adam`."""
+    epsilon: float | None = Field(None, gt=0)
+    """1.0 for `rmsprop`, 1e-6 for `adadelta`, 1e-8 for `adam`."""
+    initial_accumulator: float = Field(0.1, gt=0)
+    """For `adagrad` and `ftrl`."""
+    power: float = Field(-0.5, le=0)
+    """For `ftrl`."""
+    l1: Rate = 0
+    """For `ftrl`."""
+    l2: Rate = 0
+    """For `ftrl`."""
+
+
+class ScheduleSettings(Named):
+    name: Literal["fixed", "exponential", "polynomial", "stepped", "cosine"] = "stepped"
+    """`fixed`, `exponential`, `polynomial`, `stepped` or `cosine`."""
+    warmup: Share = 0
+    """The share of all steps over which the rate rises from zero."""
+    warmup_steps: int | None = Field(None, ge=0)
+    """The same, in steps."""
+    factor: float | None = Field(None, gt=0)
+    """What each drop multiplies by: 0.1 for `stepped`, 0.94 for `exponential`."""
+    milestones: list[Share] = [0.5, 0.75, 0.9]
+    """For `stepped`: the shares of all steps at which the rate drops."""
+    epochs: float | None = Field(None, gt=0)
+    """Between `exponential` drops (2), or the length of `polynomial` (the whole run)."""
+    end_learning_rate: Rate = 0
+    """Where `polynomial` and `cosine` end."""
+    power: float = Field(1, gt=0)
+    """For `polynomial`."""
+
+
+class EvaluationSettings(Settings):
+    batch_size: PositiveInt = 32
+    """Images per forward pass."""
+    datasets: list[str] = []
+    """Other datasets to evaluate the model on."""
+    examples: int = Field(8, ge=0)
+    """Pictures per figure of the report."""
+
+
+class JobSettings(Settings):
+    """Resources and logging. Changing these retrains nothing."""
+
+    gpus: int = Field(4, ge=0)
+    """The most GPUs to use on each node."""
+    nodes: PositiveInt = 1
+    """SLURM nodes to train on."""
+    memory_mb: PositiveInt = 32000
+    """The memory that training asks of SLURM on each node."""
+    minutes: PositiveInt = 240
+    """The time that training asks of SLURM. A longer run saves and is submitted again."""
+    threads: PositiveInt = 8
+    """The most CPU cores to use on each node."""
+    cpu_replicas: PositiveInt = 1
+    """Without a GPU, split the CPU into this many replicas, to rehearse a run on several GPUs."""
+    gpu_memory_fraction: float | None = Field(None, gt=0, le=1)
+    """A cap on each GPU's memory. By default memory is taken as it is needed."""
+    local_copy: bool = False
+    """Copy the shards to the node's temporary folder before training."""
+    checkpoint_every: PositiveInt | None = None
+    """Steps between checkpoints. By default, one every five minutes."""
+    keep_checkpoints: PositiveInt = 2
+    """How many of the newest checkpoints stay, beside the best weights."""
+    log_every: PositiveInt = 10
+    """Steps between points of the learning curve."""
+    summary_every: int = Field(1000, ge=0)
+    """Steps between TensorBoard's images and histograms; 0 for none."""
+    profile_steps: tuple[PositiveInt, PositiveInt] | None = None
+    """The first and last step of a profiler trace."""
+
+
+class RunSettings(JobSettings):
+    """A task subclasses this to add its own keys."""
+
+    outside_training_key: ClassVar[frozenset[str]] = frozenset(
+        {*JobSettings.model_fields, "evaluation", "dataset"}
+    )
+    preset_dependents: ClassVar[dict[str, tuple[str, ...]]] = {
+        "backbone": ("endpoint",),
+        "optimizer": ("learning_rate",),
+        "epochs": ("steps", "min_steps"),
+        "steps": ("epochs", "min_steps"),
+    }
+    """When a run changes a key of its preset, the preset's values for these no longer apply."""
+
+    dataset: str
+    """A name under `datasets`."""
+    model: str
+    """A preset. Every other key overrides it."""
+    backbone: str
+    """Such as `inception_v1`, `resnet18` or `small`."""
+    endpoint: str | None = None
+    """The last layer of the backbone that is used. By default, its top."""
+    weights: WeightSettings = WeightSettings()
+    """`imagenet`, `none` or a path."""
+    image_size: ImageSize
+    """Height and width."""
+    epochs: float | None = Field(None, gt=0)
+    """Passes over the training data."""
+    steps: PositiveInt | None = None
+    """Instead of `epochs`."""
+    min_steps: PositiveInt = 1
+    """The fewest steps that `epochs` may come to on a small dataset."""
+    batch_size: PositiveInt | None = None
+    """Over all devices. By default the task's usual size, or less on a small dataset."""
+    accumulate: PositiveInt = 1
+    """Batches whose gradients are averaged into one step."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Decides the starting weights, the batches, augmentation and dropout."""
+    deterministic: bool = False
+    """Use only repeatable kernels, so that a run repeats bit for bit."""
+    optimizer: OptimizerSettings = OptimizerSettings()
+    learning_rate: float | None = Field(None, gt=0)
+    """The preset's; with another optimizer, 0.001 for `adam` and `adamw` and otherwise 0.01."""
+    schedule: ScheduleSettings = ScheduleSettings()
+    learning_rate_multipliers: dict[str, Rate] = {}
+    """Scope to factor, such as `{backbone: 0.1}`. The longest matching scope counts."""
+    freeze: list[str] = []
+    """Scopes that do not train; their batch norms keep their statistics."""
+    weight_decay: Rate = 4e-5
+    """Adds this times half the sum of squared kernels to the loss. Decoupled for `adamw`."""
+    clip_norm: float | None = Field(None, gt=0)
+    """A cap on the global norm of the gradients."""
+    average_decay: Decay | None = None
+    """Validate and save a moving average of the weights, with at most this decay."""
+    batch_norm_momentum: Decay | None = None
+    """By default 0.99, or less for runs under 5,000 steps."""
+    freeze_batch_norm: bool = False
+    """Keep the backbone's pretrained batch-norm statistics."""
+    sync_batch_norm: bool = True
+    """Take batch statistics over all devices."""
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
+    """`mixed_float16` suits a GPU, and `mixed_bfloat16` a recent GPU or CPU."""
+    xla: bool = False
+    """Compile the forward and backward pass. For one GPU; it slows a CPU down."""
+    validate_every: int | None = Field(None, ge=0)
+    """Steps between validations; 0 for the end only. By default, five in a run."""
+    patience: PositiveInt | None = None
+    """Stop after this many validations without a new best."""
+    final_weights: Literal["last", "best"] | None = None
+    """Which weights become the model: `best` if `patience` is set, and otherwise `last`."""
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if (self.epochs is None) == (self.steps is None):
+            raise ValueError("give either `epochs` or `steps`")
+        return self
+
+    def top_endpoint(self) -> str:
+        return self.endpoint or get_backbone(self.backbone).default_endpoint
+
+    def check(self) -> None:
+        """Raise UserError for a run that cannot work on any data."""
+        get_backbone(self.backbone).check(self.top_endpoint(), self.image_size)
+
+    def framing(self) -> tuple[tuple[int, int], float]:
+        """Outside training: the network's image size, and the central share of each side."""
+        return self.image_size, 1.0
+
+    def training_key(self) -> dict[str, Any]:
+        """The settings that decide the trained weights."""
+        return self.keyed(exclude=self.outside_training_key)
+
+    def mining_run(self) -> str | None:
+        """The run whose model mines this run's training list."""
+        return None
+
+    def evaluation_runs(self) -> list[str]:
+        """Other runs whose models this run's evaluation uses."""
+        return []
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a config needs of a task. Every call reads it, so it imports nothing heavy."""
+
+    name: str
+    task: type | str
+    """A subclass of `core.task.Task`, or its `module:Class`."""
+    dataset_type: type[DatasetSettings]
+    run_type: type[RunSettings]
+    presets: Mapping[str, Json]
+    generators: Mapping[str, str] = field(default_factory=dict)
+    """Synthetic dataset name to the `module:function` that draws it into a folder."""
+
+
+Run = TypeVar("Run", bound=RunSettings)

@@ -1,0 +1,88 @@
+"""What a task supplies to the engine. Only its `network` may import TensorFlow."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pairsight.core.model import Model, Others
+from pairsight.core.runner import Arrays
+from pairsight.core.sampling import Sampler
+from pairsight.core.settings import Outline, Run, RunSettings
+from pairsight.data.lists import Lists
+from pairsight.data.settings import DatasetSettings
+from pairsight.data.store.dataset import Arranged, Dataset
+from pairsight.evaluation.results import Evaluation
+from pairsight.files import Json
+
+if TYPE_CHECKING:
+    from pairsight.backbones.normalization import NormSettings
+    from pairsight.core.network import Network
+
+Data = TypeVar("Data", bound=DatasetSettings)
+
+
+class Task(ABC, Generic[Data, Run]):
+    predictor: ClassVar[str] = "pairsight.inference.predictor:Predictor"
+    """The `module:Class` of what `pairsight.load` returns."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.name, self.run_type = outline.name, outline.run_type
+
+    @abstractmethod
+    def read(self, dataset: Data) -> Lists:
+        """Read the lists, without opening an image."""
+
+    @abstractmethod
+    def describe(self, scanned: Lists) -> Json:
+        """Counts of what `train` holds, for `pairsight check`; `warnings` may be among them."""
+
+    @abstractmethod
+    def arrange(self, scanned: Lists, dataset: Data) -> Arranged:
+        """Make any missing split, audit the labels, and turn the rows into arrays."""
+
+    def check_evaluation(self, settings: Run, data: Dataset) -> None:
+        """Raise UserError if `evaluate` cannot work on this data. It runs before training."""
+
+    @abstractmethod
+    def sampler(self, settings: Run, data: Dataset) -> Sampler:
+        """Training batches. Raises UserError if the run does not suit the data."""
+
+    @abstractmethod
+    def network(self, settings: Run, meta: Json, norm: "NormSettings") -> "Network":
+        """A network with all its variables made. `meta` is the dataset's."""
+
+    @abstractmethod
+    def validate(self, model: Model[Run], data: Dataset) -> dict[str, float]:
+        """Metrics on the validation split. The first decides what is best; higher is better."""
+
+    def calibrate(self, model: Model[Run], data: Dataset) -> Json:
+        """Fit, on the validation split, what inference needs beside the weights.
+
+        A `warnings` list among the values reaches the report.
+        """
+        return {}
+
+    def pictures(self, model: Model[Run], data: Dataset) -> dict[str, list[np.ndarray]]:
+        """Named RGB pictures of the model at work on validation images, for TensorBoard."""
+        return {}
+
+    @abstractmethod
+    def evaluate(self, model: Model[Run], data: Dataset, others: Others) -> Evaluation:
+        """Score the test split."""
+
+    def mine(self, model: Model[Run], settings: Run, data: Dataset) -> tuple[Arrays, pd.DataFrame]:
+        """Arrays that replace the dataset's in this run, and the same as a table.
+
+        Only tasks whose settings can name a `mining_run` need it.
+        """
+        raise NotImplementedError
+
+    @abstractmethod
+    def predict(self, model: Model[Run], references: list[str]) -> list[Json]:
+        """One JSON record for each image file."""
+
+
+AnyTask = Task[DatasetSettings, RunSettings]
+"""A task as the engine sees it, which hands it only settings of its own two types."""

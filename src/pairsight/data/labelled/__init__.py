@@ -1,1 +1,0 @@
-"""Datasets in which each image has a class: shared by `classify` and `attributes`."""

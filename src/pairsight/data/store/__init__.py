@@ -1,0 +1,1 @@
+"""Shards and their index: each image is stored once."""

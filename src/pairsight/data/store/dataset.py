@@ -1,0 +1,49 @@
+"""An ingested dataset: `manifest.json` beside a `shards/` folder."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairsight.data.store.shards import ShardReader
+from pairsight.files import read_versioned
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Arranged:
+    """A task's splits, with images as ids."""
+
+    arrays: dict[str, np.ndarray]
+    """Whatever the task's sampler and evaluation need."""
+    images: dict[str, np.ndarray]
+    """Split name to the images that it uses."""
+    counts: dict[str, dict[str, int]]
+    """Split name to figures for the summary."""
+    meta: dict[str, Any] = field(default_factory=dict)
+    """JSON facts, such as class names, that travel with the model."""
+    notes: list[str] = field(default_factory=list)
+    """How the splits were made."""
+    warnings: list[str] = field(default_factory=list)
+
+
+class Dataset:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
+        self.meta: dict[str, Any] = self.manifest["meta"]
+        with np.load(folder / "shards" / "index.npz") as stored:
+            self.images = ShardReader(folder / "shards", stored["index"])
+            self.sizes: np.ndarray = stored["sizes"]
+        with np.load(folder / "shards" / "lists.npz") as stored:
+            self.arrays: dict[str, np.ndarray] = dict(stored)
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        """Each image's path as the lists gave it, by id."""
+        text = (self.folder / "shards" / "names.json").read_text(encoding="utf-8")
+        return np.array(json.loads(text), dtype=object)

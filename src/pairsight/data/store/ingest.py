@@ -1,0 +1,196 @@
+"""From a task's lists to checked, sharded images."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data import images
+from pairsight.data.audit import audit_images
+from pairsight.data.lists import Lists, image_columns
+from pairsight.data.settings import DatasetSettings
+from pairsight.data.store.dataset import FORMAT_VERSION, Arranged
+from pairsight.data.store.shards import ShardWriter
+from pairsight.errors import Problem, UserError, listing
+from pairsight.files import atomic_folder, write_csv, write_json
+from pairsight.progress import progress
+
+CHUNK = 16
+SHOWN_PROBLEMS = 200
+
+Inspection = tuple[bytes, tuple[int, ...], int] | str
+Keep = Callable[[str, bytes], None]
+
+
+def _inspect(reference: str) -> Inspection:
+    """The image's bytes, size and pixel digest, or why it cannot be used."""
+    try:
+        content = images.read_source(reference)
+        pixels = images.decode(content)
+    except UserError as error:
+        return str(error)
+    digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
+    return content, pixels.shape[:2], int.from_bytes(digest[:8], signed=True)
+
+
+def _inspect_all(references: list[str], threads: int) -> Iterator[Inspection]:
+    """In order and in parallel, holding only a few chunks of images at a time."""
+    window = CHUNK * threads * 4
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(references), window):
+            part = references[start : start + window]
+            chunks = [part[i : i + CHUNK] for i in range(0, len(part), CHUNK)]
+            for results in pool.map(lambda chunk: [_inspect(name) for name in chunk], chunks):
+                yield from results
+
+
+def scan(lists: Lists, keep: Keep | None = None, threads: int | None = None) -> Lists:
+    """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
+    references = lists.references()
+    names, sizes, contents, causes = [], [], [], {}
+    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1))
+    with progress("Reading images", len(references), "image") as bar:
+        for reference, result in zip(references, inspected, strict=True):
+            bar.update()
+            if isinstance(result, str):
+                causes[reference] = result
+                continue
+            names.append(reference)
+            sizes.append(result[1])
+            contents.append(result[2])
+            if keep:
+                keep(reference, result[0])
+
+    ids, frames, problems = pd.Index(names, dtype=object), {}, list(lists.problems)
+    for split, frame in lists.frames.items():
+        numbered = {}
+        for column in image_columns(frame):
+            codes, distinct = pd.factorize(frame[column])
+            numbered[column] = ids.get_indexer(distinct.astype(object))[codes].astype(np.int32)
+            bad = frame.loc[numbered[column] < 0, ["file", "row", column]]
+            for file, row, name in bad.itertuples(index=False):
+                problems.append(Problem(str(file), int(row), f"{name}: {causes[name]}"))
+        good = np.all([found >= 0 for found in numbered.values()], axis=0)
+        frames[split] = frame.assign(**numbered)[good].reset_index(drop=True)
+    problems = sorted({_with_code_page(problem, lists) for problem in problems})
+    shapes = np.array(sizes, np.int32).reshape(-1, 2)
+    scanned = replace(lists, frames=frames, problems=problems)
+    return replace(scanned, names=names, sizes=shapes, contents=np.array(contents, np.int64))
+
+
+def _with_code_page(problem: Problem, lists: Lists) -> Problem:
+    if problem.file not in lists.code_pages or not problem.cause.endswith("no such file"):
+        return problem
+    hint = f"the list is read as {lists.code_pages[problem.file]}; if that is wrong, set `encoding`"
+    return replace(problem, cause=f"{problem.cause} ({hint})")
+
+
+def bad_rows(problems: list[Problem]) -> int:
+    """A row may have several problems. In a folder, each problem is a file of its own."""
+    return len({(problem.file, problem.row or problem.cause) for problem in problems})
+
+
+def _problem_table(problems: list[Problem]) -> pd.DataFrame:
+    return pd.DataFrame(problems, columns=["file", "row", "cause"])
+
+
+def refuse_bad_rows(problems: list[Problem], full_list: Path | None = None) -> NoReturn:
+    """Raise an error that lists the problems, or the first ones if `full_list` can hold all."""
+    if full_list and len(problems) > SHOWN_PROBLEMS:
+        write_csv(full_list, _problem_table(problems))
+    lines = listing(problems, SHOWN_PROBLEMS if full_list else len(problems), f": see {full_list}")
+    remedy = (
+        "Mend these rows, or drop them with `on_bad_rows: skip` on the dataset "
+        "(`--set on_bad_rows=skip` for a command)."
+    )
+    if any("no such file" in problem.cause for problem in problems):
+        remedy += " Image paths start at the list's folder, unless `root` names another."
+    count = bad_rows(problems)
+    raise UserError(f"{count} bad row{'s' * (count > 1)}:\n{lines}\n{remedy}")
+
+
+def checked_scan(
+    lists: Lists,
+    dataset: DatasetSettings,
+    keep: Keep | None = None,
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> Lists:
+    """`scan`, refusing bad rows unless the dataset skips them, and any split left empty."""
+    scanned = scan(lists, keep, threads)
+    if scanned.problems and dataset.on_bad_rows == "stop":
+        refuse_bad_rows(scanned.problems, problem_list)
+    for split, frame in scanned.frames.items():
+        if frame.empty:
+            source = dataset.sources().get(split, dataset.train)
+            example = f" For example, {scanned.problems[0]}." if scanned.problems else ""
+            raise UserError(f"{source}: no usable {split} row.{example} Check it and `root`.")
+    return scanned
+
+
+def prepare(
+    lists: Lists,
+    dataset: DatasetSettings,
+    arrange: Callable[[Lists], Arranged],
+    keep: Keep | None = None,
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> tuple[Lists, Arranged]:
+    """Scan, arrange and audit. The splits carry every warning but those about skipped rows."""
+    scanned = checked_scan(lists, dataset, keep, threads, problem_list)
+    arranged = arrange(scanned)
+    leaks = audit_images(arranged.images, scanned.contents, scanned.names)
+    return scanned, replace(arranged, warnings=[*lists.warnings, *arranged.warnings, *leaks])
+
+
+def with_skipped(warnings: list[str], scanned: Lists) -> list[str]:
+    """What a command shows: each warning once, and then each row that was skipped."""
+    return list(dict.fromkeys(warnings + [f"Skipped {problem}" for problem in scanned.problems]))
+
+
+def ingest(
+    lists: Lists,
+    dataset: DatasetSettings,
+    arrange: Callable[[Lists], Arranged],
+    folder: Path,
+    *,
+    digest: str = "",
+    threads: int | None = None,
+    problem_list: Path | None = None,
+) -> dict[str, Any]:
+    """Write `folder/shards/` and `folder/manifest.json`, and return the manifest."""
+    with atomic_folder(folder / "shards") as partial:
+        with ShardWriter(partial) as writer:
+            scanned, arranged = prepare(lists, dataset, arrange, writer.add, threads, problem_list)
+        index = np.array(writer.index, np.int64)
+        np.savez_compressed(partial / "index.npz", index=index, sizes=scanned.sizes)
+        np.savez(partial / "lists.npz", allow_pickle=False, **arranged.arrays)
+        write_json(partial / "names.json", scanned.names, indent=0)
+        if scanned.problems:
+            write_csv(partial / "skipped_rows.csv", _problem_table(scanned.problems))
+            arranged.warnings.append(
+                f"{bad_rows(scanned.problems)} bad rows were skipped, such as "
+                f"{scanned.problems[0]}. See {folder / 'shards' / 'skipped_rows.csv'}."
+            )
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "task": dataset.task,
+            "digest": digest,
+            "synthetic": bool(dataset.synthetic),
+            "sources": dataset.sources(),
+            "images": len(scanned.names),
+            "skipped_rows": bad_rows(scanned.problems),
+            "splits": arranged.counts,
+            "notes": arranged.notes,
+            "warnings": arranged.warnings,
+            "shards": writer.describe(),
+            "meta": arranged.meta,
+        }
+    write_json(folder / "manifest.json", manifest)
+    return manifest

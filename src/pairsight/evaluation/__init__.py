@@ -1,0 +1,1 @@
+"""What tasks share in scoring: intervals, results and figures."""

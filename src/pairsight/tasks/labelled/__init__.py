@@ -1,0 +1,1 @@
+"""Images that each have a class: shared by `classify` and `attributes`."""

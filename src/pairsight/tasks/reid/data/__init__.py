@@ -1,0 +1,1 @@
+"""From lists of pairs or identities to splits."""

@@ -1,0 +1,123 @@
+"""Identities, and pairs drawn from them. Pairs are rows of (image a, image b, label)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Members:
+    """The images of a split, each with its identity and its camera."""
+
+    images: np.ndarray
+    identities: np.ndarray
+    cameras: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def where(self, chosen: np.ndarray) -> "Members":
+        return Members(self.images[chosen], self.identities[chosen], self.cameras[chosen])
+
+    def to_arrays(self, split: str) -> dict[str, np.ndarray]:
+        columns = {"images": self.images, "identities": self.identities, "cameras": self.cameras}
+        return {f"{split}_{name}": values.astype(np.int32) for name, values in columns.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], split: str) -> Self:
+        return cls(*(arrays[f"{split}_{name}"] for name in ("images", "identities", "cameras")))
+
+    @cached_property
+    def groups(self) -> list[np.ndarray]:
+        """The positions of each identity's images."""
+        order = np.argsort(self.identities, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.identities[order])) + 1)
+
+    def positions(self, images: np.ndarray) -> np.ndarray:
+        """Of images that are all among the members."""
+        return np.asarray(_places(self.images)[images])
+
+    def identities_of(self, images: np.ndarray) -> np.ndarray:
+        return np.asarray(self.identities[self.positions(images)])
+
+
+def _places(images: np.ndarray) -> np.ndarray:
+    """By image id, its position in `images`; past their end for one that is absent."""
+    places = np.full(images.max(initial=0) + 1, len(images))
+    places[images] = np.arange(len(images))
+    return places
+
+
+def connect(pairs: np.ndarray) -> Members:
+    """A pair list's images. Its identities are the components that positive pairs connect."""
+    images = np.flatnonzero(np.bincount(pairs[:, :2].ravel())).astype(pairs.dtype)
+    a, b = _places(images)[pairs[pairs[:, 2] == 1, :2]].T
+    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(images), len(images)))
+    return Members(
+        images, connected_components(graph, directed=False)[1], np.full(len(images), UNKNOWN)
+    )
+
+
+def as_pairs(members: Members, a: np.ndarray, b: np.ndarray, label: int) -> np.ndarray:
+    """From positions among the members."""
+    rows = [members.images[a], members.images[b], np.full(len(a), label)]
+    return np.stack(rows, axis=1).astype(np.int32)
+
+
+def strangers(members: Members, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each anchor position, the position of a random image of another identity."""
+    order = np.argsort(members.identities, kind="stable")
+    own = members.identities[anchors]
+    first = np.searchsorted(members.identities[order], own)
+    size = np.searchsorted(members.identities[order], own, side="right") - first
+    drawn = rng.integers(len(members) - size)
+    return np.asarray(order[drawn + size * (drawn >= first)])
+
+
+def _distinct(pairs: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` pairs that differ, whichever way round they are."""
+    firsts = np.unique(np.sort(pairs[:, :2], axis=1), axis=0, return_index=True)[1]
+    return pairs[np.sort(firsts)[:count]]
+
+
+def fill_negatives(
+    members: Members, listed: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The `listed` negatives, then random new ones until there are `count` or no more exist."""
+    anchors = rng.integers(len(members), size=4 * count + 16)
+    drawn = as_pairs(members, anchors, strangers(members, anchors, rng), 0)
+    return _distinct(np.concatenate([listed, drawn]), max(count, len(listed)))
+
+
+def held_out_pairs(members: Members, limit: int, rng: np.random.Generator) -> np.ndarray:
+    """Distinct pairs, half of them positive. Positives cross cameras wherever an identity does."""
+    positives = []
+    for group in members.groups:
+        group = rng.permutation(group)[:200]
+        a, b = (group[side] for side in np.triu_indices(len(group), 1))
+        crossing = members.cameras[a] != members.cameras[b]
+        positives.append(as_pairs(members, a, b, 1)[crossing if crossing.any() else slice(None)])
+    chosen = rng.permutation(np.concatenate(positives))[: limit // 2]
+    return np.concatenate([chosen, fill_negatives(members, chosen[:0], len(chosen), rng)])
+
+
+def training_pairs(members: Members, positives: int, rng: np.random.Generator) -> np.ndarray:
+    """The original recipe: per image, P positives from other cameras, P/3 from its own, and 4P
+    random negatives. An image is never paired with itself."""
+    anchors = np.repeat(np.arange(len(members)), 4 * positives)
+    pairs = [as_pairs(members, anchors, strangers(members, anchors, rng), 0)]
+    for group in (group for group in members.groups if len(group) > 1):
+        for anchor in group:
+            others = group[group != anchor]
+            own = members.cameras[others] == members.cameras[anchor]
+            for pool, count in ((others[~own], positives), (others[own], positives // 3)):
+                partners = rng.choice(pool if len(pool) else others, count)
+                pairs.append(as_pairs(members, np.full(count, anchor), partners, 1))
+    return np.concatenate(pairs)

@@ -1,0 +1,35 @@
+"""The dataset keys of re-identification."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pairsight.data.settings import DatasetSettings
+from pairsight.settings import PathText
+
+
+def _label_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+class ReidDataset(DatasetSettings):
+    query: PathText | None = None
+    """With `gallery`, gives ranking metrics. An identity list or a folder."""
+    gallery: PathText | None = None
+    """The images that queries are searched in."""
+    same_label: Annotated[str, BeforeValidator(_label_text)] | None = None
+    """The label that means "same identity", for lists in which 1 means "different"."""
+    cuhk03_split: int = Field(1, ge=1, le=20)
+    """Which of the CUHK03 layout's splits to use."""
+    held_out_pairs: int = Field(4000, ge=2)
+    """The most pairs drawn from a validation or test split that lists identities."""
+
+    @model_validator(mode="after")
+    def _query_needs_gallery(self) -> Self:
+        if bool(self.query) != bool(self.gallery):
+            raise ValueError("give both `query` and `gallery`, or neither")
+        return self
+
+    def sources(self) -> dict[str, str]:
+        ranking = {"query": self.query, "gallery": self.gallery}
+        return super().sources() | {split: path for split, path in ranking.items() if path}
