@@ -30,6 +30,15 @@ from release.values import (
 
 GOLDEN = HERE / "golden.json"
 RECORD = "PYTHONPATH=tests python -m release.golden record"
+# Rounding can tip a ReLU or a hard negative, and a step then carries the difference on. These three
+# are cut down until a jitter of 4e-6 on their starting weights moves nothing past the tolerance.
+BRIEF = {"steps": 2, "learning_rate": 0.001}
+STEADIER = {
+    "gated": BRIEF | {"batch_size": 8, "pairs_per_image": 1, "seed": 2},
+    "align": BRIEF | {"batch_size": 4, "seed": 1},
+    "text": {"batch_size": 4, "image_size": [16, 16]},
+}
+RUNS = {name: run | STEADIER.get(name, {}) for name, run in tiny.RUNS.items()}
 FOREIGN = {"timm": ("resnet18", "timm.safetensors"), "slim": ("inception_v1", "slim.ckpt")}
 """Files in other frameworks' layouts, which are converted and not trained from."""
 # Named one by one, since a run added to the report would move its conclusions.
@@ -59,10 +68,10 @@ def _write_foreign_weights():
 
 def run_all(threads):
     """Every job, in the working directory, which holds `data/`."""
-    plan = plan_of({"datasets": tiny.DATASETS, "runs": tiny.RUNS})
+    plan = plan_of({"datasets": tiny.DATASETS, "runs": RUNS})
     for dataset in plan.digests:
         run_job(plan, "ingest", threads, dataset=dataset)
-    for run, values in tiny.RUNS.items():
+    for run, values in RUNS.items():
         run_job(plan, "check", threads, run=run)
         if key := plan.weights_key(run):
             run_job(plan, "weights", threads, key=key)
@@ -73,7 +82,7 @@ def run_all(threads):
         for other in values["evaluation"].get("datasets", []):
             run_job(plan, "check", threads, run=run, dataset=other)
             run_job(plan, "evaluate", threads, run=run, dataset=other)
-    reported = {run: tiny.RUNS[run] for run in REPORTED}
+    reported = {run: RUNS[run] for run in REPORTED}
     run_job(plan_of({"datasets": tiny.DATASETS, "runs": reported}), "report")
 
     _write_foreign_weights()
@@ -151,7 +160,7 @@ def read_groups(folder):
     for name, (backbone, _) in FOREIGN.items():
         converted = fingerprints(folder / f"converted-{name}.safetensors")
         groups[f"weights {name}"] = [f"weights {backbone}"], converted
-    for run, settings in tiny.RUNS.items():
+    for run, settings in RUNS.items():
         task, values = tasks[settings["dataset"]], trained(results / run)
         stages = [f"ingest {task}"]
         if settings["weights"] != "none":
