@@ -20,3 +20,9 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data sets: set PAIRSIGHT_REAL_DATA")
     return folder
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)

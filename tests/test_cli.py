@@ -25,7 +25,10 @@ def test_check_summarises_a_pair_list(tmp_path):
     summary = json.loads(pairsight("check", source, "--root", tmp_path / "images", "--json").stdout)
     positives = sum(label for *_, label in rows)
     expected = {"pairs": len(rows), "positives": positives, "negatives": len(rows) - positives}
-    assert summary == expected | {"images": 120, "identities": 20, "warnings": []}
+    splits, notes = summary.pop("splits"), summary.pop("notes")
+    assert summary == expected | {"images": 120, "identities": 20, "unlabelled": 0, "warnings": []}
+    assert [splits[split]["identities"] for split in ("train", "val", "test")] == [14, 2, 4]
+    assert "by identity" in notes[0]
 
 
 def test_check_names_bad_rows_and_can_skip_them(tmp_path):

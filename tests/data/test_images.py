@@ -1,6 +1,7 @@
 import io
 import os
 import struct
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -147,3 +148,22 @@ def test_a_changed_byte_gives_pixels_or_an_image_error(name, position, value):
     with suppress(ImageError):
         pixels = decode(bytes(content))
         assert (pixels.shape[2:], pixels.dtype) == ((3,), np.uint8)
+
+
+@pytest.mark.parametrize("name", ["avif", "heif"])
+def test_a_phones_picture_is_read_upright(name):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    upright = np.zeros((48, 32, 3), np.uint8)
+    upright[:24, :16] = 200, 40, 40
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    lying = Image.fromarray(upright).transpose(Image.Transpose.ROTATE_90)
+    content = encode(lying, name, exif=exif.tobytes(), quality=95)
+    assert images.image_format(content) == name
+    assert np.abs(decode(content).astype(int) - upright).mean() < 4
+
+
+def test_heic_without_the_extra_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ImageError, match=r"pairsight\[heic\]"):
+        decode(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pairsight.cli.options import RootOption, SetOption, dataset_of
-from pairsight.cli.output import JsonFlag, show
+from pairsight.cli.output import JsonFlag, show, split_lines
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 
@@ -36,4 +36,9 @@ def check(
     scanned, arranged = prepare(reader.read(dataset), dataset, arrange)
     summary = reader.describe(scanned)
     warnings = arranged.warnings + summary.pop("warnings", [])
-    show(summary | {"warnings": with_skipped(warnings, scanned)}, as_json)
+    result = summary | {"warnings": with_skipped(warnings, scanned)}
+    if as_json:
+        show(result | {"splits": arranged.counts, "notes": arranged.notes}, True)
+        return
+    show(result, False)
+    print("", *split_lines(arranged.counts), *arranged.notes, sep="\n")

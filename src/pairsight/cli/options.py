@@ -23,11 +23,13 @@ SetOption = Annotated[
 
 
 def _setting(text: str) -> tuple[str, Any]:
+    from pairsight.config.yamlfile import StrictLoader
+
     key, equals, value = text.partition("=")
     if not equals:
         raise UserError(f"--set {text}: write KEY=VALUE, such as `--set same_label=0`.")
     try:
-        return key, yaml.safe_load(value) if value.startswith(("{", "[")) else value
+        return key, yaml.load(value, StrictLoader) if value.startswith(("{", "[")) else value
     except yaml.YAMLError:
         raise UserError(f"--set {text}: the value is not valid YAML.") from None
 

@@ -13,6 +13,13 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")
 log = logging.getLogger(__name__)
 
 
+def split_lines(splits: Mapping[str, Mapping[str, int]]) -> list[str]:
+    return [
+        f"{split:<8}" + ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in counts.items())
+        for split, counts in splits.items()
+    ]
+
+
 def show(result: Mapping[str, Any], as_json: bool) -> None:
     """Any `warnings` go to standard error as well."""
     for warning in result.get("warnings", []):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pairsight.cli.options import RootOption, SetOption, dataset_of
-from pairsight.cli.output import JsonFlag, show
+from pairsight.cli.output import JsonFlag, show, split_lines
 from pairsight.errors import UserError
 
 
@@ -41,8 +41,8 @@ def init(
     show(result if as_json else {"warnings": result["warnings"]}, as_json)
     if as_json:
         return
-    for split, counts in result["splits"].items():
-        print(f"{split:<8}" + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+    for line in split_lines(result["splits"]):
+        print(line)
     print(
         f"The project is ready, and config/config.yaml says what it trains. Next:\n"
         f"  cd {shlex.quote(str(folder))}\n"

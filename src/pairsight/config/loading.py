@@ -7,11 +7,11 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import Field
 
-from pairsight.config.runs import expand_run, resolve_run
+from pairsight.config.runs import MAX_RUNS, count_runs, expand_run, resolve_run
 from pairsight.config.validation import validated
+from pairsight.config.yamlfile import read_yaml
 from pairsight.core.settings import Outline, RunSettings
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError, suggest
@@ -119,6 +119,11 @@ def _check_links(config: Config) -> None:
 
 def parse_config(values: Mapping[str, Any]) -> Config:
     file = validated(ConfigFile, {k: v for k, v in values.items() if v is not None}, "")
+    if (count := sum(map(count_runs, file.runs.values()))) > MAX_RUNS:
+        raise UserError(
+            f"runs: with their grids and seeds, these are {count:,} runs, and the limit is "
+            f"{MAX_RUNS:,}. Shorten the lists, or divide the runs among several configs."
+        )
     load_plugins(file.plugins)
     datasets, runs = {}, {}
     for name, entry in file.datasets.items():
@@ -138,38 +143,6 @@ def parse_config(values: Mapping[str, Any]) -> Config:
     config = Config(datasets, runs, results_dir, file.report, file.plugins)
     _check_links(config)
     return config
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """YAML lets the last of two equal keys win, which would silently drop a run."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    problem = f"'{key.value}' is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.load(path.read_bytes(), _StrictLoader)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Check the config's path.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise UserError(
-            f"{path}, line {line}: {error.problem}. Mend the YAML: indent with spaces, and put "
-            "single quotes round a value with a colon or a backslash."
-        ) from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{path} cannot be read ({error}). Save it as UTF-8 YAML.") from None
-    if not isinstance(values, dict):
-        raise UserError(f"{path} holds no settings. It needs `datasets` and `runs`.")
-    return values
 
 
 def read_config(path: Path) -> Config:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import product
+from math import prod
 from typing import Any
 
 from pairsight.config.validation import validated
@@ -11,6 +12,7 @@ from pairsight.errors import UserError, suggest
 from pairsight.files import value_digest
 
 NAMED_SECTIONS = ("matcher", "optimizer", "schedule")
+MAX_RUNS = 1000
 
 
 def _spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,6 +74,13 @@ def _choices(values: Any, place: str) -> list[Any]:
             f"{place}: give a list of different values, such as [0, 1], not {values!r}."
         )
     return values
+
+
+def count_runs(values: Mapping[str, Any]) -> int:
+    """How many runs `expand_run` gives, without making them."""
+    grid = values.get("grid")
+    axes = [values.get("seeds"), *(grid.values() if isinstance(grid, Mapping) else ())]
+    return prod(len(axis) for axis in axes if isinstance(axis, list))
 
 
 def expand_run(name: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -4,16 +4,25 @@ import io
 import os
 import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, WebPImagePlugin  # noqa: F401 (they register)
+from PIL import (  # noqa: F401 (the plugins register)
+    AvifImagePlugin,
+    ExifTags,
+    Image,
+    ImageOps,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from pairsight.errors import UserError, reading
 
 MAX_PIXELS = 150_000_000
-FORMAT_NAMES = "JPEG, PNG, BMP, PGM, TIFF, WebP or GIF"
+FORMAT_NAMES = "JPEG, PNG, BMP, PGM, TIFF, WebP, AVIF, HEIC or GIF"
 
 # Formats that cannot be decoded are here too, so that such files are reported and not overlooked.
 SUFFIXES = (
@@ -25,9 +34,12 @@ _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 _NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat", ".cr2", ".nef", ".arw", ".dng")
 
 # Pillow's other parsers stay out of reach.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _NETPBM = {b"P1": "pbm", b"P4": "pbm", b"P2": "pgm", b"P5": "pgm"}
 _EMBEDDED = re.compile(r"#(\d+):(\d+)\Z")
+_BOX = re.compile(r"#xywh=(percent:)?(-?[\d.]+),(-?[\d.]+),([\d.]+),([\d.]+)\Z")
+# An AVIF file may start like one too, but then lists `avif` among its brands.
+_HEIC = re.compile(rb"....ftyp(?:he[iv][cxms]|(?:mif1|msf1)(?!.{0,28}avi[fs]))", re.DOTALL)
 
 Image.preinit()
 # MAX_PIXELS is the limit here; Pillow would warn about smaller TIFFs and GIFs.
@@ -43,14 +55,23 @@ def embedded_reference(file: str | Path, offset: int, length: int) -> str:
     return f"{file}#{offset}:{length}"
 
 
+def box_reference(path: str, corners: Sequence[float], fractions: bool) -> str:
+    """The reference to a box in an image, as a media fragment: `a.jpg#xywh=4,8,30,60`."""
+    left, top, right, bottom = (value * (100 if fractions else 1) for value in corners)
+    numbers = (f"{v:.4f}".rstrip("0").rstrip(".") for v in (left, top, right - left, bottom - top))
+    return f"{path}#xywh={'percent:' * fractions}{','.join(numbers)}"
+
+
 def source_file(reference: str) -> str:
     """The file on disk behind a reference."""
-    embedded = _EMBEDDED.search(reference)
-    return reference[: embedded.start()] if embedded else reference
+    part = _EMBEDDED.search(reference) or _BOX.search(reference)
+    return reference[: part.start()] if part else reference
 
 
 def read_source(reference: str) -> bytes:
-    """The encoded image. Raises ImageError with a short cause."""
+    """The encoded image; for a box, its pixels as a PNG. Raises ImageError with a short cause."""
+    if box := _BOX.search(reference):
+        return _crop(_frame(read_source(reference[: box.start()])), box)
     embedded = _EMBEDDED.search(reference)
     try:
         with open(source_file(reference), "rb") as stream:
@@ -69,8 +90,28 @@ def read_source(reference: str) -> bytes:
     return content
 
 
+@lru_cache(maxsize=4)
+def _frame(content: bytes) -> np.ndarray:
+    """The boxes of one frame are read in a row."""
+    return decode(content)
+
+
+def _crop(pixels: np.ndarray, box: re.Match[str]) -> bytes:
+    size = np.array(pixels.shape[1::-1])
+    origin, extent = np.array(box.groups()[1:], float).reshape(2, 2) * (size / 100 if box[1] else 1)
+    corners = np.floor(np.array([origin, origin + extent]) + 0.5).clip(0, size).astype(int)
+    left, top, right, bottom = corners.ravel()
+    if right <= left or bottom <= top:
+        raise ImageError(f"the box lies outside the image of {size[0]} x {size[1]} pixels")
+    stream = io.BytesIO()
+    Image.fromarray(pixels[top:bottom, left:right]).save(stream, "PNG", compress_level=1)
+    return stream.getvalue()
+
+
 def _identify(content: bytes) -> str:
     """Pillow's name for the format, from the first bytes."""
+    if _HEIC.match(content):
+        return "HEIF"
     for name in _FORMATS:
         accepts = Image.OPEN[name][1]
         if accepts and accepts(content[:16]):
@@ -83,19 +124,42 @@ def _identify(content: bytes) -> str:
 
 
 def image_format(content: bytes) -> str:
-    """`jpeg`, `png`, `bmp`, `pbm`, `pgm`, `ppm`, `tiff`, `webp` or `gif`."""
+    """`jpeg`, `png`, `bmp`, `pbm`, `pgm`, `ppm`, `tiff`, `webp`, `avif`, `heif` or `gif`."""
     return _NETPBM.get(content[:2]) or _identify(content).lower()
+
+
+def _register_heic() -> None:
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError:
+        raise ImageError("a HEIC image, which needs `pip install 'pairsight[heic]'`") from None
+    register_heif_opener()
 
 
 def decode(content: bytes) -> np.ndarray:
     """Upright RGB pixels, (height, width, 3) uint8, of the first frame."""
+    with _opened(content) as image:
+        return upright_rgb(image)
+
+
+def upright_size(reference: str) -> tuple[int, int]:
+    """Width and height, from the header."""
+    with _opened(read_source(reference)) as image:
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return (image.height, image.width) if turned else image.size
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[Image.Image]:
     name = _identify(content)
+    if name == "HEIF":
+        _register_heic()
     too_large = f"more than the limit of {MAX_PIXELS:,} pixels"
     try:
         image = Image.OPEN[name][0](io.BytesIO(content), "")
         if image.width * image.height > MAX_PIXELS:
             raise ImageError(f"{image.width} x {image.height} is {too_large}")
-        return upright_rgb(image)
+        yield image
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -158,7 +222,7 @@ def is_image(path: str) -> bool:
     if has_image_suffix(path) or not os.path.isfile(path):
         return has_image_suffix(path)
     with open(path, "rb") as stream, suppress(ImageError, OSError, SyntaxError, ValueError):
-        name = _identify(stream.peek(16))
+        name = _identify(stream.peek(64))
         # Two letters are all the signature of these, and a text may start with them.
         return name not in ("BMP", "PPM") or bool(Image.OPEN[name][0](stream, ""))
     return False

@@ -1,10 +1,12 @@
 """The dataset keys that every task shares."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pairsight.settings import PathText, Settings
+from pairsight.settings import Added, PathText, Settings
+
+SplitName = Literal["train", "val", "test", "query", "gallery"]
 
 
 class DatasetSettings(Settings):
@@ -16,8 +18,8 @@ class DatasetSettings(Settings):
     """Split from `train` if absent."""
     test: PathText | None = None
     """Split from `train` if absent."""
-    root: PathText | None = None
-    """Where image paths start. By default, the list's folder."""
+    root: PathText | dict[SplitName, PathText] | None = None
+    """Where image paths start: a folder, or one for each split. By default, the list's folder."""
     on_bad_rows: Literal["stop", "skip"] = "stop"
     """Whether a bad label or a missing or broken image stops the run, or is dropped and listed."""
     val_fraction: float = Field(0.1, gt=0, lt=1)
@@ -26,8 +28,11 @@ class DatasetSettings(Settings):
     """The share held out when `test` is absent."""
     split_seed: int = Field(0, ge=0)
     """Seeds the split, apart from any run's seed."""
-    columns: dict[str, str | int] = {}
-    """Role to column name or number (from 1), when the list's own names do not settle it."""
+    columns: dict[str, str | int | list[str | int] | None] = {}
+    """Role to column name or number (from 1), when the list's own names do not settle it. `box`
+    takes a list of four too. `null` turns off `split`, `box`, `camera` or `encounter`."""
+    box_format: Annotated[Literal["xyxy", "xywh", "cxcywh"] | None, Added(None)] = None
+    """Whether boxes are corners, origin and size, or centre and size. Detected by default."""
     header: bool | None = None
     """Whether lists have a header row. Detected by default."""
     separator: str | None = None
@@ -38,6 +43,19 @@ class DatasetSettings(Settings):
     """The sheet of an xlsx list."""
     synthetic: str | None = None
     """The generator that draws this dataset into the folder of `train`, if that is absent."""
+
+    def roots(self) -> list[str]:
+        return list(
+            self.root.values() if isinstance(self.root, dict) else filter(None, [self.root])
+        )
+
+    def root_of(self, split: str) -> str | None:
+        """`val` shares the root of `train`, and a query or a gallery that of `test`."""
+        if not isinstance(self.root, dict):
+            return self.root
+        roots: dict[str, str] = {str(name): root for name, root in self.root.items()}
+        sharing = {"val": "train", "query": "test", "gallery": "test"}
+        return roots.get(split) or roots.get(sharing.get(split, split))
 
     def sources(self) -> dict[str, str]:
         """Split name to list or folder, for those that are given."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data import images
-from pairsight.data.lists import IMAGE, Lists, image_columns, read_table
+from pairsight.data.lists import BOX, IMAGE, Lists, image_columns, read_table
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.ingest import scan, with_skipped
 from pairsight.errors import UserError, listing
@@ -19,8 +19,8 @@ SHOWN_PROBLEMS = 20
 
 
 def read_image_list(path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
-    """The image column of any task's list. Labels are not needed."""
-    return read_table(path, [IMAGE], dataset, lists)
+    """The images of any task's list, cropped to any boxes. Labels are not needed."""
+    return read_table(path, [IMAGE, BOX], dataset, lists)
 
 
 def _rows(path: str, dataset: DatasetSettings, read_list: ListReader, lists: Lists) -> pd.DataFrame:

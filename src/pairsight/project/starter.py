@@ -132,8 +132,10 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     scanned, arranged = prepare(task.read(dataset), dataset, partial(task.arrange, dataset=dataset))
 
     paths = {key: getattr(dataset, key) for key in _path_keys(dataset) if getattr(dataset, key)}
-    placed = {key: _from_project(path, project) for key, path in paths.items()}
+    roots = paths.pop("root") if isinstance(dataset.root, dict) else {}
+    placed, rooted = ({k: _from_project(p, project) for k, p in d.items()} for d in (paths, roots))
     given = {"task": task.name} | dataset.model_dump(mode="json", exclude_defaults=True) | placed
+    given |= {"root": rooted} if rooted else {}
     data: Keys = {key: (value, "") for key, value in given.items()}
     if arranged.counts.keys() - {*scanned.frames} and not {"val", "test"} & paths.keys():
         data["train"] = (placed["train"], "`val` and `test` may name lists of their own")
@@ -145,7 +147,7 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
     warnings = with_skipped(arranged.warnings, scanned)
-    if not all(Path(path).parts[:1] == ("data",) for path in placed.values()):
+    if not all(Path(path).parts[:1] == ("data",) for path in [*placed.values(), *rooted.values()]):
         warnings.append(
             "DVC notices changes to this data, but stores only what lies in the project's data/. "
             "To have it stored too, move it there and correct the paths in config/config.yaml."

@@ -80,7 +80,7 @@ def ensure_present(dataset: DatasetSettings) -> None:
         with FileLock(STATE / "drawing.lock"):
             if not folder.exists():
                 _draw(dataset, folder)
-    for path in map(Path, filter(None, [*dataset.sources().values(), dataset.root])):
+    for path in map(Path, [*dataset.sources().values(), *dataset.roots()]):
         tracker = tracking_file(path)
         if tracker and not tracker.with_suffix("").exists() and _described(tracker) != DEMO_MD5:
             raise _absent(path, tracker)

@@ -45,6 +45,11 @@ class Origin:
             "revision": revision("training", job.task.name),
             "plugins": job.content["plugin_code"],
         }
+        self.prepared_under = {
+            "ingest": revision("ingest", job.task.name),
+            "weights": revision("weights", job.settings.backbone),
+        }
+        self._notes: list[str] = data.manifest["notes"]
 
     def _nameless(self, settings: RunSettings) -> dict[str, Any]:
         """The runs that this one builds on count by their weights, and may be renamed."""
@@ -109,11 +114,14 @@ class Origin:
         reasons += [f"`{n}` changed" for n in names if settings[0].get(n) != settings[1].get(n)]
         changed = [part for part in CHANGES if then.get(part, now[part]) != now[part]]
         reasons += [CHANGES[part] for part in changed]
-        # A record does not say under which revision its data and weights were prepared.
-        prepared = corrections("ingest", now["task"]) if "data" in changed else []
+        before = model.provenance.get("revisions", {"ingest": 1, "weights": 1})
+        ingest = corrections("ingest", now["task"])[before["ingest"] - 1 :]
+        prepared = ingest if "data" in changed or ("data" not in then and not reasons) else []
+        notes = f"the lists are now read so: {' '.join(self._notes)}".removesuffix(".")
+        reading = [notes] if prepared and self._notes else []
         if "weights" in changed or not reasons:
-            prepared += corrections("weights", self.job.settings.backbone)
-        reasons += [f"an upgrade may be the cause: {c.reason}" for c in prepared]
+            prepared += corrections("weights", self.job.settings.backbone)[before["weights"] - 1 :]
+        reasons += [f"an upgrade may be the cause: {c.reason}" for c in prepared] + reading
         return reasons or ["its data, starting weights or plugins changed, or it is damaged"]
 
     def _guess(self, model: Trained) -> dict[str, Any]:

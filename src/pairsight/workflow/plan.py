@@ -10,7 +10,8 @@ from snakemake.iocontainers import Wildcards
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import weight_files
-from pairsight.config.loading import Config, parse_config, read_yaml
+from pairsight.config.loading import Config, parse_config
+from pairsight.config.yamlfile import read_yaml
 from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.files import file_digest, to_json, value_digest, write_text

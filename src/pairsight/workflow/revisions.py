@@ -21,7 +21,13 @@ class Correction:
     """The tasks, or for `weights` the backbones, whose results move. By default, all."""
 
 
-CORRECTIONS: list[Correction] = []
+CORRECTIONS: list[Correction] = [
+    Correction(
+        "ingest",
+        "the splits, boxes, cameras, encounters and placeholders that lists and paths give are now "
+        "read, and an image that is only in negative pairs follows its partners",
+    ),
+]
 """Only ever append: a revision is one more than the number of corrections that apply."""
 
 # What stands for revision 1 in keys. Users' results are stored under these values.

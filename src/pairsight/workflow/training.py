@@ -109,7 +109,8 @@ def _train_here(job: Job, origin: Origin) -> None:
             checkpoints=origin.checkpoints(),
             summaries=paths.logs / job.name / "tensorboard" / key,
             folder=folder,
-            record={"run": job.name, "training_key": key, "origin": origin.record},
+            record={"run": job.name, "training_key": key, "origin": origin.record}
+            | {"revisions": origin.prepared_under},
         )
     if devices.chief:
         write_stand_in(folder, Trained(folder).description)

@@ -25,7 +25,7 @@ def _should_add_data(config: Config) -> bool:
         return False
     if Path("data.dvc").exists():
         return True
-    paths = [p for d in config.datasets.values() for p in (*d.sources().values(), d.root) if p]
+    paths = [p for d in config.datasets.values() for p in (*d.sources().values(), *d.roots())]
     used = any(Path(os.path.abspath(path)).is_relative_to(DATA.absolute()) for path in paths)
     return used and not git("ls-files", "data") and not any(DATA.rglob("*.dvc"))
 

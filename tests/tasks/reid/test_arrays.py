@@ -120,3 +120,9 @@ def test_importing_the_metrics_loads_no_heavy_library():
         "print(sorted({'tensorflow', 'sklearn', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_zero_vector_is_refused_by_its_row(save):
+    embeddings = GALLERY["embeddings"] * [[1], [1], [1], [0], [1]]
+    with pytest.raises(UserError, match=r"g\.npz.*all zeros in 1 of its rows, first at index 3"):
+        score_arrays(save("q.npz", QUERY), save("g.npz", GALLERY, embeddings=embeddings))

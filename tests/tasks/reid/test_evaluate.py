@@ -151,3 +151,40 @@ def test_freezing_batch_norm_keeps_the_backbones_statistics_alone(data, tmp_path
         n: v.any() for n, v in run.model.runner.get_weights().items() if n.endswith("moving_mean")
     }
     assert {name.split("/")[0] for name, moved in means.items() if moved} == {"matcher"}
+
+
+def test_later_encounters_are_ranked_in_the_catalogue(tmp_path):
+    reid.write_people(tmp_path, 6)
+    rows = [(f"p{p:02d}/{s}.png", p, f"2024-0{s // 2 + 1}-01") for p in range(6) for s in range(6)]
+    source = reid.write_list(tmp_path / "list.csv", "path,identity,date", rows)
+    data = engine.ingested(tmp_path / "data", train=source, split_by="encounter")
+    model = engine.trained(data, tmp_path, **reid.RUNS["mining"])
+    result = evaluate(model, data, shortlist="all")
+    gallery = [(tmp_path / path, who) for path, who, date in rows if date < "2024-03"]
+    precisions = [
+        average_precision_score(
+            [other == who for _, other in gallery],
+            direct(model, [str(tmp_path / path)] * 24, [str(name) for name, _ in gallery]),
+        )
+        for path, who, date in rows
+        if date > "2024-03"
+    ]
+    assert result.metrics["mAP"] == pytest.approx(np.mean(precisions), abs=1e-6)
+    assert "12 queries against 24 gallery images" in result.protocol
+    assert 0 < model.task.validate(model, data)["mAP"] <= 1
+
+
+def test_listed_and_drawn_negatives_are_scored_apart(matcher, tmp_path):
+    rows = reid.pair_rows(reid.write_people(tmp_path))
+    source = reid.write_list(tmp_path / "pairs.csv", "image_a,image_b,label", rows)
+    result = evaluate(matcher, engine.ingested(tmp_path / "data", train=source))
+    given, table = {(str(tmp_path / a), str(tmp_path / b)) for a, b, _ in rows}, result.scores
+    listed = np.array(
+        [pair in given for pair in zip(table["image_a"], table["image_b"], strict=True)]
+    )
+    for kind, part in (
+        ("listed", table[listed]),
+        ("drawn", table[~listed | (table["label"] == 1)]),
+    ):
+        expected = roc_auc_score(part["label"], part["score"])
+        assert result.metrics[f"auc_{kind}_negatives"] == pytest.approx(expected)

@@ -65,3 +65,11 @@ def test_any_bytes_give_finite_words_or_problems(content):
     assert np.isfinite(words.corners).all()
     assert words.corners.shape == (len(words.ignored), 4, 2)
     assert all(problem.file == "gt.txt" and problem.cause for problem in problems)
+
+
+@pytest.mark.parametrize("line", ['4, 6, 50, 22, "Exit"', '4 6 50 22 "No 12"', "4,6,50,22,Exit"])
+def test_upright_boxes_of_icdar_2013(line):
+    words, problems = parse_words("gt.txt", f'{line}\n1 1 9 9 "###"\n9 9 5 5 "size"'.encode())
+    assert words.corners[0].tolist() == [[4, 6], [50, 6], [50, 22], [4, 22]]
+    assert words.ignored.tolist() == [False, True]
+    assert [problem.row for problem in problems] == [3]

@@ -31,6 +31,10 @@ class Lists:
     """Bad rows, which the frames leave out."""
     doubts: list[str] = field(default_factory=list)
     """The readers' own part of `warnings`."""
+    notes: list[str] = field(default_factory=list)
+    """What the lists were taken to mean, beyond their images and labels."""
+    divided: list[str] = field(default_factory=list)
+    """The splits that the source of `train` gave, if it gave several."""
     code_pages: dict[str, str] = field(default_factory=dict)
     """File to the code page that was chosen for it."""
     watched: list[Path] = field(default_factory=list)
@@ -57,6 +61,14 @@ class Lists:
         self.problems += map(Problem, frame["file"][bad], frame["row"][bad].tolist(), each)
         self.problems.sort(key=lambda problem: (problem.file, problem.row))
         return frame[~bad].reset_index(drop=True)
+
+    def first_list(self) -> pd.DataFrame:
+        """The rows of the source of `train`, whatever splits it gave them."""
+        if not self.divided:
+            return self.frames["train"]
+        rows = pd.concat([self.frames[split] for split in self.divided])
+        # A row may be in both the query and the gallery.
+        return rows.drop_duplicates(["file", "row", *image_columns(rows)], ignore_index=True)
 
     def references(self) -> list[str]:
         """Every distinct image, sorted."""

@@ -23,35 +23,48 @@ class Role:
     name: str
     names: tuple[str, ...] = ()
     """Other usual names. Case, spaces and punctuation do not count."""
-    kind: Literal["image", "label", "text"] = "text"
-    """An image path, a yes or no, or any other text."""
+    kind: Literal["image", "label", "text", "split", "box"] = "text"
+    """An image path, a yes or no, or any other text; or the kind of `SPLIT` or `BOX`."""
     required: bool = True
     """A required role has a column, and a row in which it is empty is a problem."""
     vague_names: tuple[str, ...] = ()
     """Names such as `id`, which count only if no column has a usual name."""
     repeats: bool = False
     """Whether each value fills many rows. The column is then categorical, and quick to group."""
+    last_names: tuple[str, ...] = ()
+    """Names that count only if no column has a vague one either."""
+    may_be_empty: bool = False
+    """Whether a required role accepts an empty cell."""
+
+    def tiers(self) -> list[list[str]]:
+        tiers = (self.name, *self.names), self.vague_names, self.last_names
+        return [[name_key(name) for name in tier] for tier in tiers]
 
     def name_keys(self) -> list[str]:
-        return [name_key(name) for name in (self.name, *self.names, *self.vague_names)]
+        return [key for tier in self.tiers() for key in tier]
 
 
-IMAGE = Role("image", IMAGE_NAMES, "image")
+IMAGE = Role("image", IMAGE_NAMES, "image", last_names=("image_id", "img_id", "photo_id"))
 
 
-def assign(table: Table, roles: Sequence[Role], given: Mapping[str, str | int]) -> dict[str, int]:
-    """Role name to column index, for each role that the list has."""
-    found: dict[str, int] = {}
-    for name, column in given.items():
-        if name not in (known := [role.name for role in roles]):
-            raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
-        index = _given(table, name, column)
+def assign(
+    table: Table, roles: Sequence[Role], given: Mapping[str, object], taken: Mapping[str, int]
+) -> dict[str, int]:
+    """Role name to column index, for each role that the list has. `taken` are found already."""
+    found = table.roles | dict(taken)
+    for name in given.keys() - (known := [role.name for role in roles]):
+        raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
+    roles = [role for role in roles if role.kind not in ("split", "box")]
+    given = {role.name: given[role.name] for role in roles if role.name in given}
+    roles = [role for role in roles if role.required or given.get(role.name, "") is not None]
+    for role in (role for role in roles if role.name in given and role.name not in found):
+        index = given_column(table, role.name, given[role.name])
         if index in found.values():
             raise UserError(f"{table.file}: `columns` gives {table.title(index)} two roles.")
-        found[name] = index
-    for vague in (False, True):
+        found[role.name] = index
+    for tier in range(3):
         for role in roles:
-            if role.name not in found and (named := _named(table, role, found, vague)):
+            if role.name not in found and (named := _named(table, role, found, tier)):
                 found[role.name] = named[0]
     # Beside a header, an unknown name is more likely an extra column than an optional role.
     wanted = [role for role in roles if role.required or table.names is None]
@@ -68,8 +81,19 @@ def _free(table: Table, found: Mapping[str, int]) -> list[int]:
     return [column for column in range(table.width) if column not in found.values()]
 
 
-def _given(table: Table, role: str, column: str | int) -> int:
+def unnamed_columns(table: Table, roles: Sequence[Role], given: Mapping[str, object]) -> list[int]:
+    """The columns without images to which neither `given` nor a name gives one of `roles`."""
+    known = {key for role in roles if role.name not in given for key in role.name_keys()}
+    taken = {given_column(table, r.name, given[r.name]) for r in roles if given.get(r.name)}
+    free = sorted(set(range(table.width)) - taken - set(table.image_columns))
+    return [column for column in free if name_key(table.title(column)) not in known]
+
+
+def given_column(table: Table, role: str, column: object) -> int:
+    """The index of the column that the `columns` setting gives to a role."""
     file, names = table.file, table.names or []
+    if not isinstance(column, str | int):
+        raise UserError(f"{file}: `columns` must give {role} the name or number of one column.")
     if isinstance(column, str):
         same = [i for i, name in enumerate(names) if name == column]
         same = same or [i for i, name in enumerate(names) if name_key(name) == name_key(column)]
@@ -88,14 +112,14 @@ def _given(table: Table, role: str, column: str | int) -> int:
     return int(column) - 1
 
 
-def _named(table: Table, role: Role, found: Mapping[str, int], vague: bool) -> list[int]:
+def _named(table: Table, role: Role, found: Mapping[str, int], tier: int) -> list[int]:
     """The columns that bear one of a role's names. They all say the same."""
     if table.names is None:
         return []
-    keys = [name_key(name) for name in (role.vague_names if vague else (role.name, *role.names))]
+    keys = role.tiers()[tier]
     have = {column: name_key(table.names[column]) for column in _free(table, found)}
     named = sorted((c for c in have if have[c] in keys), key=lambda c: keys.index(have[c]))
-    if vague:
+    if tier:
         named = [c for c in named if c or not table.is_row_number(c) or len(have) == 1]
     if role.kind == "image":
         # A column without suffixes yields to one with them, unless it has the role's own name.

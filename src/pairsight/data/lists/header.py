@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -18,15 +19,24 @@ _RULE = re.compile(r"[-=_*+: ]*|```\w*")
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 
-def data_rows(table: Table, known: Collection[str], fewest: int, header: bool | None) -> Table:
+def data_rows(
+    table: Table,
+    known: Collection[str],
+    fewest: int,
+    header: bool | None,
+    image_names: Collection[str],
+) -> Table:
     """`known` holds the keys of the usual column names; a row needs `fewest` cells."""
     at, start = _find_header(table.head, known, fewest, header)
-    data = replace(table, cells=table.cells[_is_kept(table, start, at)])
+    kept = _is_kept(table, start, at)
+    data = replace(table, cells=table.cells[kept])
     if data.cells.empty:
         raise UserError(f"{table.file} has no rows of data. Add some, or check the path.")
     # Of two lengths that are equally common, the longer one loses no cell.
     lengths = np.bincount(data.lengths)
     width = len(lengths) - 1 - int(lengths[::-1].argmax())
+    skipped = table.rows(~kept & (table.lengths == width))
+    data.commented = [line for line, row in skipped if _is_commented_out(row)]
     names = None if at is None else [composed(name) for name in table.head[at]]
     if names is None or _is_numbering(names):
         return replace(data, width=width)
@@ -36,6 +46,8 @@ def data_rows(table: Table, known: Collection[str], fewest: int, header: bool | 
         unnamed = replace(data, width=width, names=["", *names])
         if unnamed.samples[-1] and unnamed.is_row_number(0):  # R leaves out the index's name.
             return unnamed
+        if unnamed.image_columns == [0] and not set(map(name_key, names)) & set(image_names):
+            return replace(unnamed, names=["image", *names])
     return replace(data, width=len(names), names=names)
 
 
@@ -67,25 +79,43 @@ def _find_header(
     # Bad rows at the top stay in the data, where they are reported.
     width = Counter(len(row) for row in head[first:]).most_common(1)[0][0]
     start = first
-    while start and len(head[start - 1]) == width and _is_data(head[start - 1], header):
+    while (
+        start and len(head[start - 1]) == width and _is_data(head[start - 1], head[first], header)
+    ):
         start -= 1
     wide = [i for i in range(start) if full[i] and len(head[i]) >= len(filled[first])]
     if wide and header is not False:
         return wide[-1], wide[-1] + 1
+    if start and header is not False and _names_flags(filled[start - 1], head[first]):
+        return start - 1, start
     return (start, start + 1) if header else (None, start)
+
+
+def _names_flags(above: list[str], row: list[str]) -> bool:
+    """A header that names the yes-or-no columns, and not the image before them."""
+    flags = [cell for cell in row[1:] if cell]
+    named = len(above) == len(flags) > 1 and not _has_values(above) and not _is_remark(above)
+    return named and all(map(is_yes_no, flags))
+
+
+def _is_commented_out(row: list[str]) -> bool:
+    return row[0].startswith("#") and any(map(has_image_suffix, row))
 
 
 def _has_values(row: list[str]) -> bool:
     return any(_NUMBER.fullmatch(cell) or is_yes_no(cell) for cell in row)
 
 
-def _is_data(row: list[str], header: bool | None) -> bool:
+def _is_data(row: list[str], example: list[str], header: bool | None) -> bool:
     filled = [cell for cell in row if cell]
     if header or _is_remark(filled):
         return False
     if header is False:
         return len(filled) > 1 or any(map(has_image_suffix, filled))
-    return any(map(has_image_suffix, filled)) or (_has_values(filled) and not _is_numbering(row))
+    # Above an image, `positive` is a column's name and no label.
+    beside = zip_longest(row, example, fillvalue="")
+    cells = [c for c, below in beside if not (has_image_suffix(below) and c.isalpha())]
+    return any(map(has_image_suffix, filled)) or (_has_values(cells) and not _is_numbering(row))
 
 
 def _is_numbering(row: list[str]) -> bool:

@@ -17,9 +17,10 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def image_base(path: str | Path, dataset: DatasetSettings) -> str:
-    """The folder in which a list's relative image paths start."""
-    return os.path.normpath(os.path.expanduser(dataset.root or os.path.dirname(path)))
+def image_base(path: str | Path, dataset: DatasetSettings, *splits: str) -> str:
+    """The folder in which a list's relative image paths start, for the first split with a root."""
+    root = next(filter(None, map(dataset.root_of, splits or ["train"])), os.path.dirname(path))
+    return os.path.normpath(os.path.expanduser(root))
 
 
 def resolve_paths(cells: Iterable[str], base: str) -> list[str]:

@@ -9,25 +9,35 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.lists import workbook
+from pairsight.data.lists.boxes import BOX, box_columns, crop_rows
 from pairsight.data.lists.collection import Lists
-from pairsight.data.lists.columns import Role, assign
+from pairsight.data.lists.columns import Role, assign, unnamed_columns
 from pairsight.data.lists.delimited import read_delimited
 from pairsight.data.lists.header import data_rows
+from pairsight.data.lists.parts import BOTH, SPLIT, SPLITS, row_splits, split_columns
 from pairsight.data.lists.paths import image_base, resolve_paths
+from pairsight.data.lists.suffixes import Stems, columns_of_stems
 from pairsight.data.lists.table import Table, name_key, plain
 from pairsight.data.lists.text import read_blocks, read_bytes
 from pairsight.data.settings import DatasetSettings
+from pairsight.errors import UserError
 
 _CONTROL = re.compile(r"[\0\r\n]")
+_OTHER_FORMATS = {
+    "XML": (rb"<\?xml|<(\w+)[^<>]*>\s*<", "pandas.read_xml"),
+    "JSON": (rb'\{\s*"|\[\s*[\[{"]', "pandas.read_json"),
+    "Parquet": (rb"PAR1\x15", "pandas.read_parquet"),
+    "MATLAB": (rb"MATLAB \d\.\d MAT-file", "scipy.io.loadmat"),
+}
 
 
 def read_table(
-    path: str, roles: Sequence[Role], dataset: DatasetSettings, lists: Lists
+    path: str, roles: Sequence[Role], dataset: DatasetSettings, lists: Lists, split: str = "train"
 ) -> pd.DataFrame:
     """The `role_frame` of a text or xlsx list. An unclear list is a UserError."""
     required = sum(role.required for role in roles)
     table = below_header(open_table(path, dataset, lists, required), roles, dataset, required)
-    return role_frame(table, roles, dataset, lists)
+    return role_frame(table, roles, dataset, lists, split)
 
 
 def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 2) -> Table:
@@ -36,7 +46,13 @@ def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 
     content = read_bytes(file)
     lists.watched.append(Path(file))
     if content.startswith(workbook.SIGNATURES):
-        return workbook.read_workbook(file, content, dataset.sheet)
+        return workbook.read_workbook(file, content, dataset.sheet, lists.doubts)
+    for name, (start, reader) in _OTHER_FORMATS.items():
+        if re.match(rb"(?:\xef\xbb\xbf)?\s*(?:%b)" % start, content[:1024]):
+            raise UserError(
+                f"{file} is {name}, which is not read. Save its rows as a CSV file with a header, "
+                f"for example with `{reader}` and `DataFrame.to_csv`."
+            )
     blocks = read_blocks(file, content, dataset.encoding, lists.code_pages)
     del content  # The blocks let go of it when they end, before the table is built.
     return read_delimited(file, blocks, dataset.separator, fewest)
@@ -48,18 +64,43 @@ def below_header(
     """The rows of data, with the names of their columns. The header may name any of `roles`."""
     known = {key for role in roles for key in role.name_keys()}
     known |= {name_key(name) for name in dataset.columns.values() if isinstance(name, str)}
-    return data_rows(table, {k for k in known if not k.isdecimal()}, min(2, fewest), dataset.header)
+    pictures = {key for role in roles if role.kind == "image" for key in role.name_keys()}
+    known = {key for key in known if not key.isdecimal()}
+    data = data_rows(table, known, min(2, fewest), dataset.header, pictures)
+    if not data.image_columns:
+        bases = {image_base(table.file, dataset, split) for split in SPLITS}
+        others = {name_key(n) for r in roles if r.kind != "image" for n in (r.name, *r.names)}
+        data.image_columns = columns_of_stems(data, bases, pictures, others)
+    return data
+
+
+def general_columns(
+    table: Table, roles: Sequence[Role], dataset: DatasetSettings
+) -> dict[str, int]:
+    """The columns of `SPLIT` and `BOX`, for those that are among `roles`."""
+    own = [role for role in roles if role not in (SPLIT, BOX)]
+    free = unnamed_columns(table, own, dataset.columns)
+    full = table.width <= sum(role.required for role in roles)
+    found = split_columns(table, dataset.columns, free, full) if SPLIT in roles else {}
+    # A box's `y` is no class, though that is one of the vague names for it.
+    free = unnamed_columns(table, [r for r in own if r.name in dataset.columns], dataset.columns)
+    return found | (box_columns(table, dataset.columns, free) if BOX in roles else {})
 
 
 def role_frame(
-    table: Table, roles: Sequence[Role], dataset: DatasetSettings, lists: Lists
+    table: Table,
+    roles: Sequence[Role],
+    dataset: DatasetSettings,
+    lists: Lists,
+    split: str = "train",
 ) -> pd.DataFrame:
     """`file`, `row` and a column of text per role; "" throughout for one that is absent.
 
-    Image cells are references, resolved against `root` or the list's folder.
+    Image cells are references, resolved against the `root` of `split` or the list's folder. With
+    `BOX` among the roles, they refer to the box. With `SPLIT`, a list that gives splits has the
+    column `split`, for `add_rows`.
     """
-    table.roles = assign(table, roles, dataset.columns)
-    base = image_base(table.file, dataset)
+    table.roles = assign(table, roles, dataset.columns, general_columns(table, roles, dataset))
     frame = pd.DataFrame({"file": table.file, "row": table.cells.index})
     bad = (table.cells.to_numpy()[:, table.width :] > 0).any(axis=1)
     causes = np.full(len(frame), "", dtype=object)
@@ -67,23 +108,66 @@ def role_frame(
         f"more cells than the list's {table.width} columns: "
         "put quotes around a cell that holds the separator"
     )
-    for role in roles:
+
+    def blame(faults: np.ndarray, places: np.ndarray | slice = slice(None)) -> None:
+        if (found := (faults != "")[places] & ~bad).any():
+            causes[found], bad[found] = faults[places][found], True
+
+    bases = pd.Categorical.from_codes(
+        np.zeros(len(frame), np.int8), [image_base(table.file, dataset, split)]
+    )
+    if named := row_splits(table):
+        frame["split"] = pd.Categorical(named[0])
+        blame(named[1])
+        own = {name: "query" if name == BOTH else name for name in frame["split"].unique()}
+        roots = {name: image_base(table.file, dataset, own[name], split) for name in own}
+        bases = pd.Categorical(frame["split"].map(roots))
+    for role in (role for role in roles if role not in (SPLIT, BOX)):
         if role.name not in table.roles:
             frame[role.name] = ""
             continue
         places, words = table.distinct(table.roles[role.name])
-        faults = np.array([_fault(role, word) for word in words], dtype=object)
-        found = (faults != "")[places] & ~bad
-        causes[found], bad = faults[places[found]], bad | found
-        text = pd.array(resolve_paths(words, base) if role.kind == "image" else plain(words), "str")
+        blame(np.array([_fault(role, word) for word in words], dtype=object), places)
+        if role.kind == "image":
+            places, words, faults = _references(places, words, bases, lists)
+            blame(faults, places)
+        text = pd.array(words if role.kind == "image" else plain(words), "str")
         if role.repeats:
             text = pd.Categorical.from_codes(*pd.factorize(text))
         frame[role.name] = text.take(places)
+    if "box0" in table.roles:
+        references, faults, note = crop_rows(table, frame["image"].to_numpy(), dataset.box_format)
+        frame["image"] = pd.array(references, "str")
+        blame(faults)
+        lists.notes.append(note)
+    if rows := table.commented:
+        lists.doubts.append(
+            f"{table.file}: {len(rows):,} rows that start with # (such as row {rows[0]}) are "
+            "skipped as comments, though they name images. If they are data, remove the #."
+        )
     return lists.reject(frame, bad, causes[bad])
 
 
+def _references(
+    places: np.ndarray, words: list[str], bases: pd.Categorical, lists: Lists
+) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """Each row's place among the paths that its word and its base give, and each path's fault."""
+    paths: list[str] = []
+    stems, faults, places = Stems(), [], places.copy()
+    for number, base in enumerate(bases.categories):
+        rows = bases.codes == number
+        among, used = pd.factorize(places[rows])
+        places[rows] = among + len(paths)
+        for path in resolve_paths([words[word] for word in used], base):
+            files = stems.files(path)
+            paths.append(files[0] if files else path)
+            faults.append(f"{' and '.join(files)} both fit: add the suffix" * (len(files) > 1))
+    lists.watched += stems.listed
+    return places, paths, np.array(faults, dtype=object)
+
+
 def _fault(role: Role, word: str) -> str:
-    if not word and role.required:
+    if not word and role.required and not role.may_be_empty:
         return f"{role.name} is empty: fill it in, or remove the row"
     if _CONTROL.search(word):
         return f"{role.name} holds a line break or a NUL: remove it, and check the row's quotes"

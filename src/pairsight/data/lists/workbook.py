@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -12,19 +13,38 @@ import pandas as pd
 
 from pairsight.data.images import has_image_suffix
 from pairsight.data.lists.table import HEAD_ROWS, Table, clean
-from pairsight.errors import UserError, suggest
+from pairsight.errors import UserError, some, suggest
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAX_UNPACKED_BYTES = 500_000_000
+MAX_EXPANSION = 100
+"""Of a workbook over 20 MB unpacked. Real ones expand about ten times."""
+MAX_EMPTY_CELLS = 20_000_000
+STRAY_GAP = 1000
+"""A cell beyond this many empty columns or rows is a note, unless it names an image."""
 
 
-def read_workbook(file: str, content: bytes, sheet: str | None) -> Table:
+def _check_size(file: str, content: bytes) -> None:
+    """zipfile unpacks no more of a part than the size that it declares."""
+    parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    size = sum(part.file_size for part in parts if not has_image_suffix(part.filename))
+    if size > min(MAX_UNPACKED_BYTES, max(20_000_000, MAX_EXPANSION * len(content))):
+        raise UserError(
+            f"{file} expands to {size / 1e6:,.0f} MB. The limit is {MAX_UNPACKED_BYTES / 1e6:.0f} "
+            f"MB, and {MAX_EXPANSION} times the file's size. Save the list as CSV."
+        )
+
+
+def read_workbook(file: str, content: bytes, sheet: str | None, doubts: list[str]) -> Table:
     import openpyxl  # Slow to import, and most lists are text.
 
+    strays: list[str] = []
     try:
+        _check_size(file, content)
         with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter here.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = {each.title: each for each in book.worksheets}
-            rows = dict(_rows(sheets[_choose(file, sheets, sheet)]))
+            rows = dict(_rows(file, sheets[_choose(file, sheets, sheet)], strays))
     except (UserError, MemoryError):
         raise
     except Exception:  # openpyxl passes on the errors of its zip and XML parsers.
@@ -32,6 +52,8 @@ def read_workbook(file: str, content: bytes, sheet: str | None) -> Table:
             f"{file} is an archive, or a workbook that is damaged, encrypted or not xlsx. "
             "Unpack it, or save it as xlsx or CSV."
         ) from None
+    if strays:
+        doubts.append(f"{file}: cells far from the list are left out ({some(strays)}).")
     cells, words = pd.factorize(np.fromiter(chain.from_iterable(rows.values()), object))
     return Table.of(file, words, cells, pd.Series(map(len, rows.values()), list(rows), int))
 
@@ -41,8 +63,10 @@ def _choose(file: str, sheets: dict[str, Any], given: str | None) -> str:
         if given not in sheets:
             raise UserError(f"{file} has no `sheet` named '{given}'. {suggest(given, sheets)}")
         return given
+    if len(sheets) == 1:
+        return next(iter(sheets))
     heads = {
-        name: [clean(cell) for _, row in islice(_rows(sheet), HEAD_ROWS) for cell in row]
+        name: [clean(cell) for _, row in islice(_rows(file, sheet, []), HEAD_ROWS) for cell in row]
         for name, sheet in sheets.items()
     }
     filled = [name for name, cells in heads.items() if any(cells)]
@@ -55,16 +79,35 @@ def _choose(file: str, sheets: dict[str, Any], given: str | None) -> str:
     return found[0] if found else next(iter(sheets))
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(file: str, sheet: Any, strays: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything. The places of stray cells join `strays`."""
     sheet.reset_dimensions()  # Some writers state a wrong size, which would cut the sheet short.
-    width = 0
+    width = empty = last = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_text(cell) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
+        if not row:
+            continue
+        cells: list[str] = []
+        filled = [cell for cell in row if cell.value not in (None, "")]
+        pictured = any(has_image_suffix(str(cell.value)) for cell in filled)
+        for cell in filled:
+            gap = cell.column - 1 - len(cells)
+            if cell.column - max(width, len(cells)) > STRAY_GAP or (
+                last and number - last > STRAY_GAP and not pictured
+            ):
+                strays.append(cell.coordinate)
+            else:
+                cells += [*[""] * gap, _text(cell)]
         # A sheet stores nothing for empty cells at the end of a row; a CSV export has them.
         width = max(width, len(cells))
-        yield number, cells and cells + [""] * (width - len(cells))
+        empty += max(len(row), width) - len(filled)
+        if empty > MAX_EMPTY_CELLS:
+            raise UserError(
+                f"{file}, row {number}: more than the limit of {MAX_EMPTY_CELLS:,} empty cells lie "
+                "among the rows. Delete the columns right of the list, or copy it to a new sheet."
+            )
+        if cells:
+            last = number
+            yield number, cells + [""] * (width - len(cells))
 
 
 def _text(cell: Any) -> str:

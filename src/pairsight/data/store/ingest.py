@@ -146,7 +146,8 @@ def prepare(
     scanned = checked_scan(lists, dataset, keep, threads, problem_list)
     arranged = arrange(scanned)
     leaks = audit_images(arranged.images, scanned.contents, scanned.names)
-    return scanned, replace(arranged, warnings=[*lists.warnings, *arranged.warnings, *leaks])
+    warnings = [*lists.warnings, *arranged.warnings, *leaks]
+    return scanned, replace(arranged, notes=[*lists.notes, *arranged.notes], warnings=warnings)
 
 
 def with_skipped(warnings: list[str], scanned: Lists) -> list[str]:

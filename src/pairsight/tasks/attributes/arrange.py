@@ -17,7 +17,7 @@ RARE = 5
 
 
 def describe(scanned: Lists) -> dict[str, Any]:
-    rows = scanned.frames["train"]
+    rows = scanned.first_list()
     return describe_classes(scanned) | {
         "identifiers": len(set(rows["identifier"]) - {""}),
         "attributes": len(set(chain.from_iterable(rows["attributes"]))),

@@ -7,7 +7,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pairsight.data.lists import IMAGE, Lists, Role, Table, below_header, open_table, role_frame
+from pairsight.data.lists import (
+    BOX,
+    IMAGE,
+    SPLIT,
+    Lists,
+    Role,
+    Table,
+    add_rows,
+    below_header,
+    open_table,
+    role_frame,
+)
 from pairsight.errors import UserError
 from pairsight.tasks.attributes.columns import read_columns
 from pairsight.tasks.attributes.settings import AttributesDataset
@@ -101,7 +112,9 @@ def read_lists(dataset: AttributesDataset) -> Lists:
     flags = dataset.attribute_columns
     for split, path in dataset.sources().items():
         table = _open(os.path.expanduser(path), dataset, lists)
-        frame = role_frame(table, ROLES, dataset, lists)
+        # Without a header, the four fields have their places, whatever they hold.
+        general = (SPLIT, BOX) if table.names or dataset.columns else ()
+        frame = role_frame(table, (*ROLES, *general), dataset, lists, split)
         if "attributes" in table.roles:
             frame = _read_tags(frame, attributes, lists)
         else:
@@ -115,7 +128,7 @@ def read_lists(dataset: AttributesDataset) -> Lists:
         if not dataset.use_identifiers or (split == "train" and _is_filler(frame)):
             dataset = dataset.model_copy(update={"use_identifiers": False})
             frame["identifier"] = ""
-        lists.frames[split] = frame
+        add_rows(lists, split, frame, dataset.sources())
     return lists
 
 

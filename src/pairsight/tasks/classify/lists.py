@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pairsight.data.lists import IMAGE, Lists, Role, read_table
+from pairsight.data.lists import BOX, IMAGE, SPLIT, Lists, Role, add_rows, read_table
 from pairsight.data.lists.folders import read_label_folders, subfolders
 from pairsight.tasks.classify.settings import ClassifyDataset
 from pairsight.tasks.labelled.names import CLASS_COLUMNS, name_classes, read_names
@@ -11,6 +11,8 @@ from pairsight.tasks.labelled.names import CLASS_COLUMNS, name_classes, read_nam
 ROLES = (
     IMAGE,
     Role("label", ("labels", *CLASS_COLUMNS), vague_names=("species", "breed", "type", "y")),
+    SPLIT,
+    BOX,
 )
 SPLIT_FOLDERS = {
     "train": ("train", "training"),
@@ -40,7 +42,7 @@ def read_lists(dataset: ClassifyDataset) -> Lists:
         if os.path.isdir(path):
             frame = read_label_folders(path, lists)
         else:
-            frame = read_table(path, ROLES, dataset, lists)
-        lists.frames[split] = name_classes(frame, names, lists)
+            frame = read_table(path, ROLES, dataset, lists, split)
+        add_rows(lists, split, name_classes(frame, names, lists), sources)
     lists.watched = list(dict.fromkeys(lists.watched))
     return lists

@@ -82,7 +82,7 @@ def arrange_classes(frames: Frames, scanned: Lists, notes: list[str]) -> Arrange
 
 
 def describe_classes(scanned: Lists) -> dict[str, int]:
-    rows = scanned.frames["train"]
+    rows = scanned.first_list()
     sizes = rows["label"][rows["label"] != ""].value_counts().tolist()
     summary = {"rows": len(rows), "images": rows["image"].nunique(), "classes": len(sizes)}
     return summary | ({"smallest_class": sizes[-1], "largest_class": sizes[0]} if sizes else {})

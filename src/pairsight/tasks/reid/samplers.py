@@ -12,6 +12,8 @@ from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.tasks.reid.settings import ReidRun
 
+MOST_BATCHES_WITHOUT_NEGATIVE = 1 / 3
+
 
 def training_image(image: np.ndarray, settings: ReidRun, rng: np.random.Generator) -> np.ndarray:
     options, (height, width) = settings.augment, settings.image_size
@@ -96,6 +98,14 @@ class Identities(PairSampler):
         self.known_different = self._known_different()
         self._epoch = lru_cache(maxsize=3)(self._shuffle)
         self.batches_per_epoch = len(self._epoch(0))
+        alone = (np.ptp(self.classes[self._epoch(0)], axis=1) == 0).mean()
+        if alone > MOST_BATCHES_WITHOUT_NEGATIVE:
+            raise UserError(
+                f"{alone:.0%} of the batches would hold one identity and no negative, so the run "
+                f"cannot learn: one giant identity has {sizes.max():,} of the {sizes.sum():,} "
+                "training images. Correct the rows that the dataset's warning names, set "
+                "`unknown_identity` if it is a placeholder, or raise `batch_size`."
+            )
 
     def _codes(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.asarray(np.minimum(a, b).astype(np.int64) * len(self.members) + np.maximum(a, b))

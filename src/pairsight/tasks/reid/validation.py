@@ -21,17 +21,35 @@ log = logging.getLogger(__name__)
 
 
 def _search(data: Dataset) -> tuple[Labels, Labels] | None:
-    """Some validation images as queries among all of them, if their identities are known."""
+    """Some validation images as queries among all of them, if their identities are known.
+
+    Later encounters are searched among the training images that their pairs hold.
+    """
     if "val" not in data.meta["named_splits"]:
         return None
-    members = Members.from_arrays(data.arrays, "val")
-    chosen = slice(None, None, -(-len(members) // MOST_QUERIES))
-    for cameras in (members.cameras, np.full(len(members), UNKNOWN_CAMERA)):
-        gallery = Labels(members.identities, cameras, members.images)
-        query = Labels(members.identities[chosen], cameras[chosen], members.images[chosen])
+    known = members = Members.from_arrays(data.arrays, "val")
+    if "val" in data.meta.get("later_splits", ()):
+        known = Members.from_arrays(data.arrays, "train")
+        known = known.where(np.isin(known.images, data.arrays["val_pairs"][:, 1]))
+    asked = members.where(np.arange(0, len(members), -(-len(members) // MOST_QUERIES)))
+    for cameras, encounters in (True, True), (False, True), (True, False), (False, False):
+        query, gallery = (
+            Labels(
+                side.identities,
+                side.cameras if cameras else np.full(len(side), UNKNOWN_CAMERA),
+                side.images,
+                side.encounters if encounters else None,
+            )
+            for side in (asked, known)
+        )
         if sum(map(len, unmatched_queries(query, gallery).values())) < len(query):
             return query, gallery
     return None
+
+
+def _encoded(model: Model[ReidRun], data: Dataset) -> Encoded:
+    images = data.arrays["val_images"], data.arrays["val_pairs"][:, :2]
+    return Encoded(model, data.images.load, *images)
 
 
 def _similarity(encoded: Encoded, *sides: Labels) -> ranking.Similarity:
@@ -49,7 +67,7 @@ def _collapse(scores: np.ndarray) -> list[str]:
 
 def validate(model: Model[ReidRun], data: Dataset) -> dict[str, float]:
     a, b, labels = data.arrays["val_pairs"].T
-    encoded = Encoded(model, data.images.load, data.arrays["val_images"])
+    encoded = _encoded(model, data)
     scores, metrics = encoded.scores(a, b), {}
     for warning in _collapse(scores):
         log.warning(warning)
@@ -89,7 +107,7 @@ def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:
 
 
 def calibrate(model: Model[ReidRun], data: Dataset) -> Json:
-    encoded, chosen = Encoded(model, data.images.load, data.arrays["val_images"]), {}
+    encoded, chosen = _encoded(model, data), {}
     a, b, labels = data.arrays["val_pairs"].T
     if WEIGHTED in model.runner.traits:
         results = _try_weights(encoded, data)

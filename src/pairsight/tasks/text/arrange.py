@@ -53,7 +53,7 @@ def _audit(name: str, split: Split, scanned: Lists) -> list[str]:
 
 
 def describe(scanned: Lists) -> dict[str, Any]:
-    split = _split(scanned.frames["train"], scanned)
+    split = _split(scanned.first_list(), scanned)
     empty = sum(bool(words.ignored.all()) for words in split.words)
     return _counts(split) | {"images_without_words": empty}
 

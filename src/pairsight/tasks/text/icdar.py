@@ -1,4 +1,7 @@
-"""The lines of an ICDAR file: `x1,y1,x2,y2,x3,y3,x4,y4`, and then any text."""
+"""The lines of an ICDAR file: `x1,y1,x2,y2,x3,y3,x4,y4`, and then any text.
+
+ICDAR 2013 has upright boxes instead: `left, top, right, bottom, "word"`.
+"""
 
 import re
 
@@ -29,6 +32,18 @@ _FORMS = (
     _patterns(r" *[;|\t] *", "[.,]"),
     _patterns(r"\s+", r"\."),
 )
+_UPRIGHT = re.compile(
+    r"(?:\s*[,;]\s*|\s+)".join([r"(-?\d+(?:\.\d+)?)"] * 4 + [r"""(".*"|[^\s\d,;."-][^\s,;]*)"""])
+)
+
+
+def _upright_word(line: str) -> tuple[list[float], bool]:
+    if not (match := _UPRIGHT.fullmatch(line)):
+        raise ValueError(f'{line[:60]!r} is not left, top, right, bottom, "text" like other lines')
+    left, top, right, bottom = numbers = [float(cell) for cell in match.groups()[:4]]
+    if right <= left or bottom <= top or max(map(abs, numbers)) > FARTHEST:
+        raise ValueError("the four numbers are not left, top, right and bottom in pixels")
+    return [left, top, right, top, right, bottom, left, bottom], match[5].strip('"') == DONT_CARE
 
 
 def _word(line: str) -> tuple[list[float], bool]:
@@ -63,11 +78,15 @@ def parse_words(
     except UserError as error:
         text = ""
         problems.append(Problem(file, 0, str(error).removeprefix(file).lstrip(",: ")))
-    for row, line in enumerate(re.split(r"\r*\n|\r", text), 1):
-        if not line.strip(_PADDING) or _HEADER.match(line):
-            continue
+    lines = {
+        row: line.strip("\ufeff\x1a\0").strip()
+        for row, line in enumerate(re.split(r"\r*\n|\r", text), 1)
+        if line.strip(_PADDING) and not _HEADER.match(line)
+    }
+    upright = 2 * sum(bool(_UPRIGHT.fullmatch(line)) for line in lines.values()) > len(lines)
+    for row, line in lines.items():
         try:
-            numbers, ignored = _word(line.strip("\ufeff\x1a\0").strip())
+            numbers, ignored = (_upright_word if upright else _word)(line)
         except ValueError as error:
             problems.append(Problem(file, row, str(error)))
             continue

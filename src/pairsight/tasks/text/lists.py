@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from pairsight.data.legacy import record_files
-from pairsight.data.lists import IMAGE, Lists, Role, read_table
+from pairsight.data.lists import IMAGE, SPLIT, Lists, Role, add_rows, read_table
 from pairsight.data.lists.folders import folder_images
 from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.errors import Problem, UserError
@@ -73,19 +73,18 @@ def _pair_by_name(frame: pd.DataFrame, source: str, split: str, lists: Lists) ->
     return [shared[0] for shared in users.values() if len(shared) == 1]
 
 
-def _pair_listed(path: str, split: str, dataset: TextDataset, lists: Lists) -> list[Paired]:
+def _read_listed(path: str, split: str, dataset: TextDataset, lists: Lists) -> pd.DataFrame:
     if path.lower().endswith(".zip"):
         raise UserError(f"{path}: images are not read from a zip. Unpack it, and give the folder.")
-    separate = dataset.truth(split)
-    frame = read_table(path, [IMAGE] if separate else [IMAGE, TRUTH], dataset, lists)
+    roles = [IMAGE, SPLIT] if dataset.truth(split) else [IMAGE, TRUTH, SPLIT]
+    frame = read_table(path, roles, dataset, lists, split)
     twice = frame["image"].duplicated()
-    frame = lists.reject(frame, twice, "the image is listed twice: remove one row")
-    if separate:
-        return _pair_by_name(frame, separate, split, lists)
-    truths = resolve_paths(frame["truth"], image_base(os.path.normpath(path), dataset))
-    return list(
-        zip(frame["file"], frame["row"], frame["image"], map(TextFile, truths), strict=True)
-    )
+    return lists.reject(frame, twice, "the image is listed twice: remove one row")
+
+
+def _pair_listed(frame: pd.DataFrame, base: str) -> list[Paired]:
+    truths = map(TextFile, resolve_paths(frame["truth"], base))
+    return list(zip(frame["file"], frame["row"], frame["image"], truths, strict=True))
 
 
 def _with_words(paired: list[Paired], dataset: TextDataset, lists: Lists) -> Iterator[tuple]:
@@ -126,14 +125,21 @@ def read_lists(dataset: TextDataset) -> Lists:
     """Frames have `name`, `words`, and `fractions` where corners are not yet in pixels."""
     lists = Lists()
     for split, path in dataset.image_sources().items():
+        listed = pd.DataFrame()
         if records := record_files(path):
             rows = _from_records(path, records, split, dataset, lists)
         else:
             if os.path.isdir(path):
-                images = folder_images(path, lists)
-                paired = _pair_by_name(images, dataset.truth(split) or path, split, lists)
+                listed = folder_images(path, lists)
             else:
-                paired = _pair_listed(path, split, dataset, lists)
+                listed = _read_listed(path, split, dataset, lists)
+            if "truth" in listed:
+                paired = _pair_listed(listed, image_base(os.path.normpath(path), dataset, split))
+            else:
+                paired = _pair_by_name(listed, dataset.truth(split) or path, split, lists)
             rows = list(_with_words(paired, dataset, lists))
-        lists.frames[split] = pd.DataFrame(rows, columns=COLUMNS).assign(fractions=bool(records))
+        frame = pd.DataFrame(rows, columns=COLUMNS).assign(fractions=bool(records))
+        if "split" in listed:
+            frame = frame.merge(listed[["row", "split"]], on="row")
+        add_rows(lists, split, frame, dataset.image_sources())
     return lists

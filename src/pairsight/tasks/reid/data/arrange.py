@@ -1,9 +1,10 @@
 """From a dataset's rows to the arrays that training and evaluation read.
 
-Each split has `<split>_images`, `_identities` and `_cameras`. Validation and test also have
-`<split>_pairs`, and so does a training split that came as a pair list.
+Each split has `<split>_images`, `_identities`, `_cameras` and perhaps `_encounters`. Validation
+and test also have `<split>_pairs`, and so does a training split that came as a pair list.
 """
 
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,35 @@ from pairsight.data.lists import Lists
 from pairsight.data.splits import missing_fractions
 from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data.audit import audit_identities, audit_pairs
-from pairsight.tasks.reid.data.identities import UNKNOWN, Members, connect, held_out_pairs
+from pairsight.tasks.reid.data import audit, encounters, giants, kin
+from pairsight.tasks.reid.data.identities import (
+    UNKNOWN,
+    Members,
+    connect,
+    held_out_pairs,
+    pairs_with_catalogue,
+)
 from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.data.spelling import audit_spelling
 from pairsight.tasks.reid.data.splitting import split_members, split_pairs
+
+ORDER = ("train", "val", "test", "query", "gallery")
+
+
+@dataclass
+class _Splits:
+    members: dict[str, Members] = field(default_factory=dict)
+    pairs: dict[str, np.ndarray] = field(default_factory=dict)
+    drawn: dict[str, int] = field(default_factory=dict)
+    """For a split made from a pair list, how many of its last pairs are drawn negatives."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def counts(self, split: str) -> dict[str, int]:
+        counts = _counts(self.members[split], self.pairs.get(split))
+        if (drawn := self.drawn.get(split)) is not None:
+            counts |= {"listed_negatives": counts["negatives"] - drawn, "drawn_negatives": drawn}
+        return counts
 
 
 def _pairs(frame: pd.DataFrame) -> np.ndarray:
@@ -30,7 +56,7 @@ def _values(scanned: Lists, column: str) -> pd.Index:
 
 
 def _members(
-    frame: pd.DataFrame, identities: pd.Index, cameras: pd.Index, names: list[str]
+    frame: pd.DataFrame, names: list[str], identities: pd.Index, cameras: pd.Index, times: pd.Index
 ) -> Members:
     frame = frame.drop_duplicates(["image", "identity"])
     if len(twice := frame[frame["image"].duplicated()]):
@@ -43,6 +69,7 @@ def _members(
         frame["image"].to_numpy(),
         identities.get_indexer(frame["identity"].astype(object)),
         cameras.get_indexer(frame["camera"].astype(object)),
+        times.get_indexer(frame["encounter"].astype(object)) if "encounter" in frame else None,
     )
 
 
@@ -50,31 +77,30 @@ def _counts(members: Members, pairs: np.ndarray | None) -> dict[str, int]:
     counts = {"images": len(members), "identities": len(members.groups)}
     if cameras := len(set(members.cameras.tolist()) - {UNKNOWN}):
         counts["cameras"] = cameras
+    if members.encounters is not None:
+        visits = np.column_stack([members.identities, members.encounters])
+        counts["encounters"] = len(np.unique(visits[visits[:, 1] != UNKNOWN], axis=0))
     if pairs is not None:
         positives = int(pairs[:, 2].sum())
         counts |= {"pairs": len(pairs), "positives": positives, "negatives": len(pairs) - positives}
     return counts
 
 
+def _labels(scanned: Lists, ordered: bool = False) -> tuple[pd.Index, pd.Index, pd.Index]:
+    times = encounters.in_order(scanned, ordered)
+    return _values(scanned, "identity"), _values(scanned, "camera"), times
+
+
 def describe(scanned: Lists) -> dict[str, Any]:
-    frame = scanned.frames["train"]
+    frame = scanned.first_list()
     if "label" not in frame:
-        labels = _values(scanned, "identity"), _values(scanned, "camera")
-        return dict(_counts(_members(frame, *labels, scanned.names), None))
+        counts = _counts(_members(frame, scanned.names, *_labels(scanned)), None)
+        warnings = audit_spelling(frame["identity"]) + audit.audit_copies(scanned)
+        return counts | {"unlabelled": scanned.meta.get("unlabelled", 0), "warnings": warnings}
     pairs = _pairs(frame)
     members = connect(pairs)
-    return _counts(members, pairs) | {"warnings": audit_pairs(frame, pairs, members)}
-
-
-def _searchable(query: Members, gallery: Members, distractors: np.ndarray) -> Members:
-    """The queries and the gallery as one split, from which to draw test pairs."""
-    joined = Members(
-        np.concatenate([query.images, gallery.images]),
-        np.concatenate([query.identities, gallery.identities]),
-        np.concatenate([query.cameras, gallery.cameras]),
-    )
-    joined = joined.where(np.unique(joined.images, return_index=True)[1])
-    return joined.where(~np.isin(joined.identities, distractors))
+    warnings = audit.audit_pairs(frame, pairs, members)
+    return _counts(members, pairs) | {"unlabelled": 0, "warnings": warnings}
 
 
 def _check_usable(split: str, members: Members, pairs: np.ndarray | None, source: str) -> None:
@@ -89,64 +115,137 @@ def _check_usable(split: str, members: Members, pairs: np.ndarray | None, source
         raise UserError(f"{source}: the {split} split needs both same and different pairs.")
 
 
-def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
-    rng = np.random.default_rng(dataset.split_seed)
-    identities, cameras = _values(scanned, "identity"), _values(scanned, "camera")
-    distractors = identities.get_indexer(scanned.meta.get("distractors", []))
-    members: dict[str, Members] = {}
-    pairs: dict[str, np.ndarray] = {}
-    notes, warnings = [], []
+def _settle_encounters(splits: _Splits, source: str) -> None:
+    """Drop encounters that would exclude no match, or every one."""
+    if all(members.encounters is None for members in splits.members.values()):
+        return
+    bursts, returns = encounters.tell_apart(splits.members)
+    if bursts and returns:
+        splits.notes.append("Matches within one encounter are left out of the held-out figures.")
+        return
+    splits.members = {s: replace(m, encounters=None) for s, m in splits.members.items()}
+    if bursts:
+        splits.warnings.append(
+            f"{source}: no individual is seen in two encounters, so every match is within one, and "
+            "easier than a later sighting would be. Add images from other encounters."
+        )
+
+
+def _hold_out(
+    splits: _Splits, fractions: dict[str, float], dataset: ReidDataset, rng: np.random.Generator
+) -> None:
+    """Take the splits of `fractions` from train."""
+    whole, listed = splits.members["train"], splits.pairs.get("train")
+    if dataset.split_by == "encounter":
+        parts, note = encounters.split_by_encounter(whole, fractions, dataset.train)
+        catalogue = parts["train"]
+        for split in (split for split in ("val", "test") if split in parts):
+            splits.pairs[split] = pairs_with_catalogue(
+                parts[split], catalogue, dataset.held_out_pairs, rng
+            )
+            if split == "test":
+                known = np.isin(parts[split].identities, catalogue.identities)
+                parts |= {"query": parts[split].where(known), "gallery": catalogue}
+                newcomers = f" {(~known).sum():,} test images of newcomers serve only as negatives."
+                note += newcomers * (not known.all())
+            catalogue = catalogue.joined(parts[split])
+        splits.notes.append(note)
+    else:
+        parts = split_members(whole, fractions, rng, dataset.train, listed)
+        splits.notes.append(f"Split from train by identity: {' and '.join(sorted(fractions))}.")
+        if listed is not None:
+            divided, splits.drawn, note = split_pairs(listed, parts, rng)
+            splits.pairs |= divided
+            splits.notes.append(note)
+    splits.members |= parts
+
+
+def _audit_sources(
+    scanned: Lists, given: _Splits, made: dict[str, Members], names: list[str], ignored: np.ndarray
+) -> list[str]:
+    """`made` is what has become of the train split of `given`."""
+    warnings = []
     for split, frame in scanned.frames.items():
-        if "label" in frame:
-            pairs[split] = _pairs(frame)
-            members[split] = connect(pairs[split])
-            warnings += audit_pairs(frame, pairs[split], members[split])
-        else:
-            members[split] = _members(frame, identities, cameras, scanned.names)
+        members = given.members[split]
+        parts = made if split == "train" else {split: members}
+        if (pairs := given.pairs.get(split)) is None:
+            warnings += giants.audit_giant_names(members, parts, names, ignored)
+            continue
+        groups = kin.fitting_groups(scanned.names, pairs)
+        if len(parts) > 1:
+            warnings += audit.audit_sparse(frame["file"].iloc[0], parts, scanned.names, groups)
+        warnings += giants.audit_giant_pairs(frame, pairs, members, parts, groups)
+        warnings += audit.audit_pairs(frame, pairs, members)
+    if named := [frame["identity"] for frame in scanned.frames.values() if "identity" in frame]:
+        warnings += audit_spelling(pd.concat(named)) + audit.audit_copies(scanned)
+    return warnings
 
-    # Distractors share a label, not an identity, so they belong in a gallery alone.
-    for split in {"train", "val", "test"} & members.keys() - pairs.keys():
-        members[split] = members[split].where(~np.isin(members[split].identities, distractors))
 
-    fractions = missing_fractions(dataset, members)
-    if "query" in members:
-        fractions.pop("test", None)
-    if fractions:
-        parts = split_members(members["train"], fractions, rng, dataset.train)
-        members |= parts
-        notes.append(f"Split from train by identity: {' and '.join(sorted(fractions))}.")
-        if "train" in pairs:
-            divided, note = split_pairs(pairs["train"], parts, rng)
-            pairs |= divided
-            notes.append(note)
-    named = [split for split in members if split not in pairs]
-    warnings += audit_identities({s: members[s] for s in named}, list(identities), distractors)
+def _complete(
+    splits: _Splits, dataset: ReidDataset, distractors: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Give validation and test their pairs, and refuse a split that is of no use."""
+    members, pairs = splits.members, splits.pairs
     if "test" not in members:
-        members["test"] = _searchable(members["query"], members["gallery"], distractors)
-        notes.append("Test pairs are drawn from the query and gallery images.")
-
-    for split in ("train", "val", "test"):
+        joined = members["query"].joined(members["gallery"])
+        members["test"] = joined.where(~np.isin(joined.identities, distractors))
+        splits.notes.append("Test pairs are drawn from the query and gallery images.")
+    for split in ORDER[:3]:
         source = dataset.sources().get(split, dataset.train)
         _check_usable(split, members[split], pairs.get(split), source)
         if split != "train" and split not in pairs:
             pairs[split] = held_out_pairs(members[split], dataset.held_out_pairs, rng)
-    if junk := scanned.meta.get("junk"):
-        notes.append(f"{junk:,} junk images (identity -1) are left out.")
 
-    order = [split for split in ("train", "val", "test", "query", "gallery") if split in members]
-    arrays = {f"{split}_pairs": rows for split, rows in pairs.items()}
+
+def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
+    rng, by_encounter = np.random.default_rng(dataset.split_seed), dataset.split_by == "encounter"
+    labels, given = _labels(scanned, by_encounter), _Splits()
+    names, distractors = list(labels[0]), labels[0].get_indexer(scanned.meta.get("distractors", []))
+    for split, frame in scanned.frames.items():
+        if "label" in frame:
+            given.pairs[split] = _pairs(frame)
+            given.members[split] = connect(given.pairs[split])
+            continue
+        members = _members(frame, scanned.names, *labels)
+        # Distractors share a label, not an identity, so they belong in a gallery alone.
+        kept = ~np.isin(members.identities, distractors) | (split in ORDER[3:])
+        given.members[split] = members.where(kept)
+
+    splits = _Splits(dict(given.members), dict(given.pairs))
+    if not by_encounter:
+        _settle_encounters(splits, dataset.train)
+    fractions = missing_fractions(dataset, splits.members)
+    if "query" in splits.members:
+        fractions.pop("test", None)
+    try:
+        if fractions:
+            _hold_out(splits, fractions, dataset, rng)
+    except UserError as error:
+        whole = {"train": given.members["train"]}
+        found = _audit_sources(scanned, given, whole, names, distractors)
+        raise UserError(" ".join([str(error), *found])) from None
+    made = {split: splits.members[split] for split in ("train", *fractions)}
+    paired = given.pairs.keys() | (made.keys() if "train" in given.pairs else set())
+    named = [split for split in splits.members if split not in paired]
+    # Splits by encounter share their individuals on purpose.
+    compared = {s: splits.members[s] for s in named if s in given.members or not by_encounter}
+    splits.warnings += _audit_sources(scanned, given, made, names, distractors)
+    splits.warnings += audit.audit_identities(compared, names, distractors)
+    _complete(splits, dataset, distractors, rng)
+    if junk := scanned.meta.get("junk"):
+        splits.notes.append(f"{junk:,} junk images (identity -1) are left out.")
+
+    order = [split for split in ORDER if split in splits.members]
+    arrays = {f"{split}_pairs": rows for split, rows in splits.pairs.items()}
     for split in order:
-        arrays |= members[split].to_arrays(split)
-    meta = {key: scanned.meta[key] for key in ("protocol", "split") if key in scanned.meta}
+        arrays |= splits.members[split].to_arrays(split)
+    meta = {key: value for key, value in scanned.meta.items() if key in ("protocol", "split")}
+    meta |= {"identities": len(made["train"].groups), "named_splits": sorted(named)}
     return Arranged(
         arrays,
-        images={
-            split: members[split].images
-            for split in order
-            if split in scanned.frames or split in fractions
-        },
-        counts={split: _counts(members[split], pairs.get(split)) for split in order},
-        meta=meta | {"identities": len(members["train"].groups), "named_splits": sorted(named)},
-        notes=notes,
-        warnings=warnings,
+        images={s: splits.members[s].images for s in order if s in scanned.frames or s in made},
+        counts={split: splits.counts(split) for split in order},
+        meta=meta | ({"later_splits": sorted(fractions)} if by_encounter else {}),
+        notes=splits.notes,
+        warnings=splits.warnings,
     )

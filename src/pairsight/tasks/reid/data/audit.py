@@ -1,11 +1,13 @@
 """What is suspect in a dataset's labels."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from pairsight.data.audit import leaking_splits
+from pairsight.data.lists import Lists
 from pairsight.tasks.reid.data.identities import Members
 
 IMBALANCE = 0.05
@@ -49,11 +51,58 @@ def audit_identities(
                 f"{len(shared)} identities are in both {first} and {second} (such as "
                 f"'{names[shared[0]]}'), so the figures are not those of unseen identities."
             )
-    if "train" in splits:
-        sizes = np.array([len(group) for group in splits["train"].groups])
-        if sizes.max() > 50 * np.median(sizes):
-            warnings.append(
-                f"Training identities are imbalanced: the largest has {sizes.max()} images, and "
-                f"the median has {np.median(sizes):.0f}."
-            )
     return warnings
+
+
+def audit_copies(scanned: Lists) -> list[str]:
+    frames = [
+        frame[["image", "identity"]] for frame in scanned.frames.values() if "identity" in frame
+    ]
+    if not frames:
+        return []
+    rows = pd.concat(frames)
+    rows = rows.assign(content=scanned.contents[rows["image"]]).drop_duplicates(
+        ["content", "identity"]
+    )
+    rows = rows[rows.duplicated("content", keep=False)].sort_values("content", kind="stable")
+    if rows.empty:
+        return []
+    shown = "; ".join(
+        " and ".join(f"'{who}' ({scanned.names[image]})" for image, who, _ in group.to_numpy()[:3])
+        for _, group in islice(rows.groupby("content"), 3)
+    )
+    return [
+        f"{rows['content'].nunique():,} pictures are listed under several identities, such as "
+        f"{shown}. Keep one label for each."
+    ]
+
+
+def audit_sparse(
+    source: str, splits: Mapping[str, Members], names: Sequence[str], kin: np.ndarray | None
+) -> list[str]:
+    """Whether the splits made from a pair list may share individuals. `kin` groups the images."""
+    remedy = (
+        "Held-out figures then flatter the model. Give a list of `image,identity`, add positives "
+        "that connect each individual's images, or give `val` and `test` lists of other ones."
+    )
+    paired = {split: [g for g in m.groups if len(g) > 1] for split, m in splits.items()}
+    if kin is None:
+        sizes = np.array([len(group) for groups in paired.values() for group in groups])
+        if (share := (sizes <= 3).mean()) < 0.5:
+            return []
+        return [
+            f"{source} is sparse: {share:.0%} of its identities have only two or three images. "
+            f"An individual with several unconnected pairs can leak into several splits. {remedy}"
+        ]
+    images = {
+        split: splits[split].images[np.concatenate(groups)] for split, groups in paired.items()
+    }
+    held = np.concatenate([found for split, found in images.items() if split != "train"])
+    if not len(leaked := held[np.isin(kin[held], kin[images["train"]])]):
+        return []
+    partner = images["train"][kin[images["train"]] == kin[leaked[0]]][0]
+    return [
+        f"{source} is sparse: by their paths, {len(np.unique(kin[leaked])):,} individuals are "
+        f"several unconnected groups of pairs, and leak from train into held-out splits (such as "
+        f"{names[partner]} and {names[leaked[0]]}). {remedy}"
+    ]

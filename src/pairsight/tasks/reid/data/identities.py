@@ -1,7 +1,7 @@
 """Identities, and pairs drawn from them. Pairs are rows of (image a, image b, label)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -14,25 +14,39 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Members:
-    """The images of a split, each with its identity and its camera."""
+    """The images of a split, each with its identity, its camera and perhaps its encounter."""
 
     images: np.ndarray
     identities: np.ndarray
     cameras: np.ndarray
+    encounters: np.ndarray | None = None
+    """Numbered in the order of time."""
 
     def __len__(self) -> int:
         return len(self.images)
 
+    def _columns(self) -> dict[str, np.ndarray]:
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: values for name, values in columns.items() if values is not None}
+
     def where(self, chosen: np.ndarray) -> "Members":
-        return Members(self.images[chosen], self.identities[chosen], self.cameras[chosen])
+        return Members(**{name: values[chosen] for name, values in self._columns().items()})
+
+    def joined(self, other: "Members") -> "Members":
+        """Both, each image once and in order."""
+        own, more = self._columns(), other._columns()
+        both = Members(
+            **{name: np.concatenate([own[name], more[name]]) for name in own.keys() & more}
+        )
+        return both.where(np.unique(both.images, return_index=True)[1])
 
     def to_arrays(self, split: str) -> dict[str, np.ndarray]:
-        columns = {"images": self.images, "identities": self.identities, "cameras": self.cameras}
-        return {f"{split}_{name}": values.astype(np.int32) for name, values in columns.items()}
+        return {f"{split}_{name}": v.astype(np.int32) for name, v in self._columns().items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], split: str) -> Self:
-        return cls(*(arrays[f"{split}_{name}"] for name in ("images", "identities", "cameras")))
+        keys = (f"{split}_{field.name}" for field in fields(cls))
+        return cls(*(arrays[key] for key in keys if key in arrays))
 
     @cached_property
     def groups(self) -> list[np.ndarray]:
@@ -81,7 +95,7 @@ def strangers(members: Members, anchors: np.ndarray, rng: np.random.Generator) -
     return np.asarray(order[drawn + size * (drawn >= first)])
 
 
-def _distinct(pairs: np.ndarray, count: int) -> np.ndarray:
+def distinct(pairs: np.ndarray, count: int) -> np.ndarray:
     """The first `count` pairs that differ, whichever way round they are."""
     firsts = np.unique(np.sort(pairs[:, :2], axis=1), axis=0, return_index=True)[1]
     return pairs[np.sort(firsts)[:count]]
@@ -93,19 +107,46 @@ def fill_negatives(
     """The `listed` negatives, then random new ones until there are `count` or no more exist."""
     anchors = rng.integers(len(members), size=4 * count + 16)
     drawn = as_pairs(members, anchors, strangers(members, anchors, rng), 0)
-    return _distinct(np.concatenate([listed, drawn]), max(count, len(listed)))
+    return distinct(np.concatenate([listed, drawn]), max(count, len(listed)))
 
 
 def held_out_pairs(members: Members, limit: int, rng: np.random.Generator) -> np.ndarray:
-    """Distinct pairs, half of them positive. Positives cross cameras wherever an identity does."""
-    positives = []
+    """Distinct pairs, half of them positive.
+
+    Positives cross encounters if any can, and cameras wherever an identity does.
+    """
+    positives, bursts = [], []
     for group in members.groups:
         group = rng.permutation(group)[:200]
         a, b = (group[side] for side in np.triu_indices(len(group), 1))
+        if (seen := members.encounters) is not None:
+            apart = (seen[a] != seen[b]) | (seen[a] == UNKNOWN)
+            bursts.append(as_pairs(members, a[~apart], b[~apart], 1)[:limit])
+            a, b = a[apart], b[apart]
         crossing = members.cameras[a] != members.cameras[b]
         positives.append(as_pairs(members, a, b, 1)[crossing if crossing.any() else slice(None)])
-    chosen = rng.permutation(np.concatenate(positives))[: limit // 2]
+    found = positives if any(map(len, positives)) else positives + bursts
+    chosen = rng.permutation(np.concatenate(found))[: limit // 2]
     return np.concatenate([chosen, fill_negatives(members, chosen[:0], len(chosen), rng)])
+
+
+def pairs_with_catalogue(
+    later: Members, catalogue: Members, limit: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Distinct pairs of a later image and one of the catalogue, half of them positive."""
+    entries = {
+        catalogue.identities[group[0]]: catalogue.images[group] for group in catalogue.groups
+    }
+    found = []
+    for group in later.groups:
+        if (own := entries.get(later.identities[group[0]])) is not None:
+            a, b = np.meshgrid(rng.permutation(later.images[group])[:50], rng.permutation(own)[:50])
+            found.append(np.column_stack([a.ravel(), b.ravel(), np.ones(a.size)]))
+    positives = rng.permutation(np.concatenate(found))[: limit // 2]
+    a, b = (rng.integers(len(side), size=8 * len(positives) + 16) for side in (later, catalogue))
+    drawn = np.column_stack([later.images[a], catalogue.images[b], np.zeros(len(a))])
+    negatives = distinct(drawn[later.identities[a] != catalogue.identities[b]], len(positives))
+    return np.concatenate([positives, negatives]).astype(np.int32)
 
 
 def training_pairs(members: Members, positives: int, rng: np.random.Generator) -> np.ndarray:

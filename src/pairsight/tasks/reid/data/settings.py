@@ -1,15 +1,21 @@
 """The dataset keys of re-identification."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from pairsight.data.settings import DatasetSettings
-from pairsight.settings import PathText
+from pairsight.settings import Added, PathText
 
 
 def _label_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def _names(value: object) -> object:
+    if isinstance(value, list | tuple) or value is None:
+        return value
+    return [] if str(value).lower() in ("false", "off", "no", "none", "") else [value]
 
 
 class ReidDataset(DatasetSettings):
@@ -23,6 +29,10 @@ class ReidDataset(DatasetSettings):
     """Which of the CUHK03 layout's splits to use."""
     held_out_pairs: int = Field(4000, ge=2)
     """The most pairs drawn from a validation or test split that lists identities."""
+    split_by: Annotated[Literal["identity", "encounter"], Added("identity")] = "identity"
+    """Whether `val` and `test` are unseen individuals, or the later encounters of known ones."""
+    unknown_identity: Annotated[list[str] | None, BeforeValidator(_names), Added(None)] = None
+    """The names that mean "not identified", in place of the usual ones. `false` for none."""
 
     @model_validator(mode="after")
     def _query_needs_gallery(self) -> Self:

@@ -97,6 +97,11 @@ def _read(path: Path) -> _Side:
             f"{path}: 'embeddings' has NaN or infinite values in {len(broken):,} of its rows, "
             f"first at index {broken[0]}. Compute them again, or remove those images."
         )
+    if len(zero := np.flatnonzero(~embeddings.any(axis=1))):
+        raise UserError(
+            f"{path}: 'embeddings' is all zeros in {len(zero):,} of its rows, first at index "
+            f"{zero[0]}, which have no direction. Compute them again, or remove those images."
+        )
     count = len(embeddings)
     cameras = arrays.get("cameras", np.full(count, -1))
     return _Side(

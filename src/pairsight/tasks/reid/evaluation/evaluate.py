@@ -46,12 +46,27 @@ def _raw_pixels(data: Dataset, images: np.ndarray) -> Embed:
     return lambda wanted: vectors[np.searchsorted(images, wanted)]
 
 
+def _by_origin(scores: np.ndarray, labels: np.ndarray, counts: dict[str, int]) -> dict[str, float]:
+    """The AUC against listed negatives, and against the drawn ones, which are often easier."""
+    if not counts.get("listed_negatives") or not counts.get("drawn_negatives"):
+        return {}
+    drawn = np.arange(len(labels)) >= len(labels) - counts["drawn_negatives"]
+    weights = {"listed": ~drawn, "drawn": drawn | (labels == 1)}
+    return {
+        f"auc_{kind}_negatives": verification.weighted_auc(scores, labels, chosen.astype(float))
+        for kind, chosen in weights.items()
+    }
+
+
 def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Embed) -> Evaluation:
     pairs, calibration = data.arrays["test_pairs"], encoded.model.calibration
     a, b, labels = pairs.T
     scores, threshold = encoded.scores(a, b), calibration["threshold"]
     same = scores >= threshold
-    groups = Members.from_arrays(data.arrays, "test").identities_of(pairs[:, :2]).T
+    members = Members.from_arrays(data.arrays, "test")
+    if "test" in data.meta.get("later_splits", ()):
+        members = members.joined(Members.from_arrays(data.arrays, "gallery"))
+    groups = members.identities_of(pairs[:, :2]).T
     draws = [
         (
             verification.weighted_auc(scores, labels, weights),
@@ -79,7 +94,8 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
     }
     return Evaluation(
         metrics=verification.verification_metrics(scores, labels, threshold)
-        | {"pairs": len(pairs)},
+        | {"pairs": len(pairs)}
+        | _by_origin(scores, labels, data.manifest["splits"]["test"]),
         headline=["auc", "eer", "accuracy"],
         scores=pd.DataFrame(table),
         protocol=f"Verification on {len(pairs):,} pairs ({labels.sum():,} same), with the "
@@ -158,6 +174,7 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
                 others(options.shortlist_run), data.images.load, *searched, method="embed"
             )
         _add_ranking(evaluation, search, encoded, data, embedder.embeddings, pixels)
+    evaluation.headline += [key for key in evaluation.metrics if key.endswith("_negatives")]
     people = len(np.unique(data.arrays["test_identities"]))
     if people < LEAST_FOR_INTERVALS:
         evaluation.draws.clear()

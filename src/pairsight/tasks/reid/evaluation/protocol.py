@@ -22,9 +22,10 @@ class Labels:
     identities: np.ndarray
     cameras: np.ndarray
     images: np.ndarray | None = None
+    encounters: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for name in ("identities", "cameras", "images"):
+        for name in ("identities", "cameras", "images", "encounters"):
             if getattr(self, name) is None:
                 continue
             values = np.asarray(getattr(self, name), dtype=np.int64)
@@ -53,7 +54,7 @@ def _equal_entries(wanted: np.ndarray, values: np.ndarray) -> Iterator[np.ndarra
 def relevant_entries(
     query: Labels, gallery: Labels
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Gallery indices per query: true matches, same-camera matches, and its own image.
+    """Gallery indices per query: true matches, those from its camera or encounter, its own image.
 
     The three are disjoint. The last two are left out of the query's ranking, as is all junk.
     """
@@ -67,11 +68,14 @@ def relevant_entries(
             same = nothing
         elif len(own):
             same = same[~np.isin(same, own)]
-        if query.cameras[index] == UNKNOWN_CAMERA:
-            yield same, nothing, own
-        else:
-            same_camera = gallery.cameras[same] == query.cameras[index]
-            yield same[~same_camera], same[same_camera], own
+        easy = np.zeros(len(same), bool)
+        for asked, known in (
+            (query.cameras, gallery.cameras),
+            (query.encounters, gallery.encounters),
+        ):
+            if asked is not None and known is not None and asked[index] != UNKNOWN_CAMERA:
+                easy |= known[same] == asked[index]
+        yield same[~easy], same[easy], own
 
 
 def unmatched_queries(query: Labels, gallery: Labels) -> dict[str, np.ndarray]:
@@ -96,7 +100,13 @@ def explain_unmatched(query: Labels, gallery: Labels) -> str | None:
             f" For {counts['absent']:,}, the gallery holds no other image of the identity: "
             "add some, and check that both lists spell identities alike (-1 marks junk)."
         )
-    if counts["same_camera"]:
+    if counts["same_camera"] and query.encounters is not None:
+        text += (
+            f" For {counts['same_camera']:,}, the gallery shows the identity only in the query's "
+            "own encounter or camera, which the protocol leaves out: add images from another, or "
+            "count every match with `columns: {encounter: null, camera: null}`."
+        )
+    elif counts["same_camera"]:
         text += (
             f" For {counts['same_camera']:,}, the gallery shows the identity only in the query's "
             "own camera, which the protocol leaves out: add images from another camera, or "
@@ -124,6 +134,8 @@ def describe(
     else:
         name = "Single query without cameras"
         parts.append("matches from any camera count")
+    if query.encounters is not None and gallery.encounters is not None:
+        parts.append("matches from the query's own encounter are left out")
     if junk:
         parts.append(f"junk is left out ({junk:,})")
     if any(len(own) for _, _, own in relevant_entries(query, gallery)):

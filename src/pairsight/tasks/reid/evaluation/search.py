@@ -38,7 +38,7 @@ class Search:
         def of(members: Members) -> protocol.Labels:
             unknown = np.full(len(members), protocol.UNKNOWN_CAMERA)
             cameras = members.cameras if self.options.cameras else unknown
-            return protocol.Labels(members.identities, cameras, members.images)
+            return protocol.Labels(members.identities, cameras, members.images, members.encounters)
 
         return of(self.query), of(self.gallery)
 

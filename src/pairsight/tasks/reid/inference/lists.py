@@ -4,9 +4,10 @@ import pandas as pd
 
 from pairsight.data import legacy
 from pairsight.data.images import has_image_suffix
-from pairsight.data.lists import IMAGE, Lists, below_header, name_key, open_table, role_frame
+from pairsight.data.lists import BOX, IMAGE, Lists, below_header, name_key, open_table, role_frame
 from pairsight.tasks.reid.data.lists import lfw
-from pairsight.tasks.reid.data.lists.tabular import PAIR_ROLES
+from pairsight.tasks.reid.data.lists.roles import PAIR_ROLES, only
+from pairsight.tasks.reid.data.lists.tabular import refuse_boxes
 from pairsight.tasks.reid.data.settings import ReidDataset
 
 SIDES = PAIR_ROLES[:2]
@@ -25,10 +26,13 @@ def read_unlabelled(path: str, dataset: ReidDataset, lists: Lists) -> pd.DataFra
             return lfw.read(split, dataset, lists)
     table = below_header(table, (*SIDES, IMAGE), dataset, 1)
     names = {name_key(name) for name in table.names or ()}
-    if dataset.columns:
+    if dataset.columns.keys() - {BOX.name}:
         paired = IMAGE.name not in dataset.columns
     elif all(names & set(side.name_keys()) for side in SIDES):
         paired = True
     else:
         paired = len(table.image_columns) > 1 and not names & set(IMAGE.name_keys())
-    return role_frame(table, SIDES if paired else [IMAGE], dataset, lists)
+    if not paired:
+        return role_frame(table, [IMAGE, BOX], dataset, lists)
+    refuse_boxes(table, dataset)
+    return role_frame(table, SIDES, only(dataset, *SIDES), lists)

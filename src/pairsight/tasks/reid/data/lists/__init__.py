@@ -1,26 +1,34 @@
 """Reads a re-identification dataset's lists, folders and records. No image is opened."""
 
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from pairsight.data import legacy
-from pairsight.data.lists import Lists
-from pairsight.errors import UserError
-from pairsight.tasks.reid.data.lists import cuhk03, folders, layouts, pairs, tabular
+from pairsight.data.lists import Lists, add_rows
+from pairsight.errors import UserError, some
+from pairsight.tasks.reid.data.lists import cuhk03, folders, layouts, names, pairs, tabular
 from pairsight.tasks.reid.data.settings import ReidDataset
 
-JUNK = "-1"
+_PLACEHOLDER = re.compile(
+    r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle)|un(?:known|identified|named"
+    r"|label+ed|assigned|matched)|(?:no|not)[-_ ]?(?:id|identified|identifiable|match)|n/a|tbd|\?+"
+    r"|-+|_{2,}|(?-i:nan|NaN)",
+    re.IGNORECASE,
+)
 
 
 def read_lists(dataset: ReidDataset) -> Lists:
     """A frame per split, of pairs or of identities.
 
     Pairs have `file`, `row`, `image_a`, `image_b` and `label` (1 is the same identity).
-    Identities have `file`, `row`, `image`, `identity` and `camera` ("" if unknown). `meta` has
-    `layout`, `junk` (how many images were left out) and `distractors` (identities that stand
-    for many people); for CUHK03 also `protocol` and `split`.
+    Identities have `file`, `row`, `image`, `identity`, `camera` ("" if unknown), and `encounter`
+    and `date` if they are listed. `meta` has `layout`, `junk` and `unlabelled` (how many images
+    were left out) and `distractors` (identities that stand for many people); for CUHK03 also
+    `protocol` and `split`.
     """
     lists = Lists(meta={"junk": 0, "distractors": []})
     given = {split: os.path.expanduser(path) for split, path in dataset.sources().items()}
@@ -33,14 +41,16 @@ def read_lists(dataset: ReidDataset) -> Lists:
     elif layout := layouts.find(train):
         lists.meta["layout"], sources = layout
         lists.watched.append(Path(train))
+        dataset = dataset.model_copy(update={"root": dataset.root or layouts.listed_roots(train)})
     sources |= {split: [path] for split, path in given.items()}
 
     seen: dict[bytes, str] = {}
     for split, paths in sources.items():
-        form, frame = _read_source(paths, dataset, lists, seen)
+        form, frame = _read_source(paths, split, dataset, lists, seen)
         lists.meta.setdefault("layout", form)
         if "identity" in frame:
             frame = _without_junk(frame, lists)
+            frame = _without_placeholders(frame, dataset.unknown_identity, lists)
         elif split in ("query", "gallery"):
             raise UserError(
                 f"{paths[0]} lists pairs, but `{split}` needs each image's identity. "
@@ -48,13 +58,14 @@ def read_lists(dataset: ReidDataset) -> Lists:
             )
         else:
             pairs.check_direction(frame, paths[0], lists)
-        lists.frames[split] = frame
+        add_rows(lists, split, frame, sources, ranks="identity" in frame)
+    _number_msmt17_apart(lists)
     lists.watched = list(dict.fromkeys(lists.watched))
     return lists
 
 
 def _read_source(
-    paths: list[str], dataset: ReidDataset, lists: Lists, seen: dict[bytes, str]
+    paths: list[str], split: str, dataset: ReidDataset, lists: Lists, seen: dict[bytes, str]
 ) -> tuple[str, pd.DataFrame]:
     """The name of a source's form, and its rows. Only records come as several paths."""
     if records := [file for path in paths for file in legacy.record_files(path)]:
@@ -63,7 +74,7 @@ def _read_source(
         return "tfrecords", pairs.read_records(records, dataset, lists, seen)
     path = paths[0]
     if not os.path.isdir(path):
-        return tabular.read(path, dataset, lists)
+        return tabular.read(path, split, dataset, lists)
     if cuhk03.is_layout(path) or layouts.find(path):
         raise UserError(
             f"{path} holds a whole data set, which only `train` takes. Give one of its folders."
@@ -71,11 +82,44 @@ def _read_source(
     return folders.read(path, lists)
 
 
+def _those(frame: pd.DataFrame, test: Callable[[str], object]) -> pd.Series:
+    return frame["identity"].isin([name for name in frame["identity"].unique() if test(name)])
+
+
 def _without_junk(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
-    junk = frame["identity"] == JUNK
+    junk = _those(frame, names.is_junk)
     lists.meta["junk"] += int(junk.sum())
-    # Identity 0 is an ordinary person, unless the file's name follows Market-1501's rule too.
     zero = frame[frame["identity"].isin(["0", "0000"])]
-    crowd = zero["identity"][zero["image"].str.contains(r"(?:^|/)0000_c\d+s\d[^/]*$")]
+    crowd = zero["identity"][zero["image"].str.contains(names.DISTRACTOR)]
     lists.meta["distractors"] = sorted({*lists.meta["distractors"], *crowd})
     return frame[~junk].reset_index(drop=True)
+
+
+def _without_placeholders(
+    frame: pd.DataFrame, given: list[str] | None, lists: Lists
+) -> pd.DataFrame:
+    chosen = {name.casefold() for name in given or ()}
+    unknown = _those(
+        frame, _PLACEHOLDER.fullmatch if given is None else lambda n: n.casefold() in chosen
+    )
+    if unknown.any():
+        lists.meta["unlabelled"] = lists.meta.get("unlabelled", 0) + int(unknown.sum())
+        lists.doubts.append(
+            f"{frame['file'].iloc[0]}: {unknown.sum():,} images are left out, because their "
+            f'identity ({some(sorted(set(frame["identity"][unknown])))}) means "not identified". '
+            "`unknown_identity` names other placeholders, and `false` keeps all."
+        )
+    return frame[~unknown].reset_index(drop=True)
+
+
+def _number_msmt17_apart(lists: Lists) -> None:
+    """MSMT17 numbers the people of its test from 0 again, in a folder of their own."""
+    frames = {split: f for split, f in lists.frames.items() if "identity" in f and len(f)}
+    homes = {
+        split: set(frame["image"].str.rsplit("/", n=2).str[0])
+        for split, frame in frames.items()
+        if names.fitting(names.file_names(frame["image"][:20]), [names.MSMT17])
+    }
+    for split in homes.keys() - {"train", "val"}:
+        if "train" in homes and not homes[split] & homes["train"]:
+            lists.frames[split] = frames[split].assign(identity="test/" + frames[split]["identity"])

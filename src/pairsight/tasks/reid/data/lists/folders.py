@@ -1,72 +1,81 @@
-"""Identities and cameras from the names of folders and files."""
+"""Identities, cameras and splits from paths: those under a folder, or those of a list."""
 
-import os
-import re
+from collections.abc import Sequence
 
 import pandas as pd
 
 from pairsight.data.lists import Lists
 from pairsight.data.lists.folders import folder_images, keep_labelled
 from pairsight.errors import UserError
+from pairsight.tasks.reid.data.lists import names as naming
+from pairsight.tasks.reid.data.lists.names import IN_CAMERA_FOLDER, MARKET, NOBODY, PATTERNS
 
-_MARKET = re.compile(r"(-1|\d+)_c0*(\d+)", re.IGNORECASE)
-_CUHK01 = re.compile(r"(\d{4})00([1-4])\.\w+\Z")
-_CAMERA_FOLDER = re.compile(r"cam(?:era)?(?:[-_ ]?0*(\d+)|[-_ ]([a-z]))", re.IGNORECASE)
-
-NOBODY = ("", "")
+_DISTINCTIVE = [pattern for pattern in PATTERNS if pattern.distinctive]
 
 
 def read(folder: str, lists: Lists) -> tuple[str, pd.DataFrame]:
     """The form's name, and the identity frame of one folder."""
     frame = folder_images(folder, lists)
-    names = [os.path.basename(image) for image in frame["image"]]
-    places = {label: _from_folder(label) for label in frame["label"].unique()}
-    found = [places[label] for label in frame["label"]]
-    market = [_market(name) for name in names]
-    in_folders = sum(bool(identity) for identity, _ in found)
+    form, frame, causes = identify(folder, frame.drop(columns="label"), frame["label"].tolist())
+    for cause in causes[causes != ""].unique():
+        frame = keep_labelled(frame, causes != cause, cause, lists)
+        causes = causes[causes != cause].reset_index(drop=True)
+    return form, frame
+
+
+def identify(
+    source: str, frame: pd.DataFrame, folders: Sequence[str]
+) -> tuple[str, pd.DataFrame, pd.Series]:
+    """The form's name; `frame` with what its paths say; and why a row is of no use."""
+    names, places = naming.file_names(frame["image"]), naming.places(folders)
+    homes = [place.identity for place in places]
+    named = naming.fitting(names, _DISTINCTIVE)
+    found = named[1] if named else MARKET.read(names)
+    in_cameras = 2 * sum(bool(place.camera) for place in places) > len(places)
 
     # One folder around everything, as unpacking an archive leaves it, is no identity.
-    wrapped = len(places) == 1 and len(set(market) - {NOBODY}) > 1
-    if in_folders * 2 >= len(names) and not wrapped:
-        form, cause = "folders", "the image has no identity: move it into its identity's folder"
-        found = [(who, cam or named[1]) for (who, cam), named in zip(found, market, strict=True)]
-    else:
-        form, example, found = _from_names(folder, names, market)
-        cause = f"the name gives no identity: rename it like {example}, or remove the file"
-    frame = frame.drop(columns="label")
-    frame["identity"], frame["camera"] = zip(*found, strict=True)
-    return form, keep_labelled(frame, frame["identity"] != "", cause, lists)
-
-
-def _from_folder(label: str) -> tuple[str, str]:
-    parts = label.split("/")
-    for index, part in enumerate(parts):
-        if len(parts) > 1 and (camera := _CAMERA_FOLDER.fullmatch(part)):
-            return "/".join(parts[:index] + parts[index + 1 :]), camera[1] or camera[2]
-    return label, ""
-
-
-def _from_names(
-    folder: str, names: list[str], market: list[tuple[str, str]]
-) -> tuple[str, str, list[tuple[str, str]]]:
-    for form, example, found in (
-        ("market1501 names", "0002_c1s1_000451_03.jpg", market),
-        ("cuhk01 names", "0001003.png", [_cuhk01(name) for name in names]),
-    ):
-        if found.count(NOBODY) * 2 < len(found):
-            return form, example, found
-    raise UserError(
-        f"{folder}: names such as {names[market.index(NOBODY)]} give no identity. Make a folder "
-        "per identity, name files like 0002_c1_x.jpg (identity 0002, camera 1), or give a list "
-        "of `image,identity,camera`."
+    wrapped = len(set(homes)) == 1 and (
+        len(set(found) - {NOBODY}) > 1 or (in_cameras and naming.fitting(names, [IN_CAMERA_FOLDER]))
     )
+    if sum(map(bool, homes)) * 2 >= len(names) and not wrapped:
+        form, cause = "folders", "the image has no identity: move it into its identity's folder"
+    elif named := naming.fitting(names, [*PATTERNS, *[IN_CAMERA_FOLDER] * in_cameras]):
+        (pattern, found), homes = named, [identity for identity, _ in named[1]]
+        form = pattern.form
+        cause = f"the name gives no identity: rename it like {pattern.example}, or remove the file"
+    else:
+        raise UserError(
+            f"{source}: names such as {names[found.index(NOBODY)]} give no identity. Make a folder "
+            "per identity, name files like 0002_c1_x.jpg (identity 0002, camera 1), or give a list "
+            "of `image,identity,camera`."
+        )
+    cameras = [place.camera or camera for place, (_, camera) in zip(places, found, strict=True)]
+    frame = frame.assign(identity=homes, camera=cameras)
+    causes = pd.Series("", frame.index).mask(frame["identity"] == "", cause)
+    if "split" not in frame and any(place.split for place in places):
+        frame["split"] = [place.split for place in places]
+        causes[frame["split"] == ""] = "the image has no split: move it into the folder of one"
+    return form, frame, causes
 
 
-def _market(name: str) -> tuple[str, str]:
-    match = _MARKET.match(name)
-    return (match[1], match[2]) if match else NOBODY
+def add_cameras(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
+    """For a list without cameras, those that its files' names or their folders give."""
+    images = frame["image"].tolist()
+    cameras = [place.camera for place in naming.places([i.rpartition("/")[0] for i in images])]
+    if cameras.count("") * 2 > len(cameras) or len(set(cameras)) < 2:
+        named = naming.fitting(naming.file_names(images), _DISTINCTIVE)
+        if not named:
+            return frame
+        cameras = [camera for _, camera in named[1]]
+    example = next(row for row, camera in enumerate(cameras) if camera)
+    lists.notes.append(
+        f"{frame['file'].iloc[0]}: cameras are read from the paths "
+        f"({images[example]} is from camera {cameras[example]})."
+    )
+    return frame.assign(camera=cameras)
 
 
-def _cuhk01(name: str) -> tuple[str, str]:
-    match = _CUHK01.match(name)
-    return (match[1], "1" if match[2] in "12" else "2") if match else NOBODY
+def add_splits(frame: pd.DataFrame) -> pd.DataFrame:
+    """For a list whose images all lie in the folders of splits, those splits."""
+    splits = [place.split for place in naming.places(naming.folders_below_shared(frame["image"]))]
+    return frame.assign(split=splits) if all(splits) and "train" in splits else frame

@@ -1,10 +1,13 @@
 """Pair lists and identity lists, and how to tell them apart."""
 
+import os
+from functools import partial
+
 import pandas as pd
 
 from pairsight.data.lists import (
-    IMAGE,
-    IMAGE_NAMES,
+    BOX,
+    SPLIT,
     Lists,
     Role,
     Table,
@@ -13,90 +16,84 @@ from pairsight.data.lists import (
     open_table,
     role_frame,
 )
+from pairsight.data.lists.boxes import has_boxes
+from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.data.lists.yesno import is_outright
 from pairsight.errors import UserError, suggest
-from pairsight.tasks.reid.data.lists import lfw, pairs
+from pairsight.tasks.reid.data.lists import lfw, pairs, rowforms
+from pairsight.tasks.reid.data.lists.people import read_identities
+from pairsight.tasks.reid.data.lists.roles import IDENTITY_ROLES, PAIR_ROLES, has_column, only
+from pairsight.tasks.reid.data.lists.rowforms import TRIPLET_ROLES
 from pairsight.tasks.reid.data.settings import ReidDataset
 
-
-def _side(name: str, marks: tuple[str, ...]) -> Role:
-    names = [f"{stem}_{mark}" for stem in (*IMAGE_NAMES, "im", "face") for mark in marks]
-    names += [f"{mark}_{stem}" for stem in IMAGE_NAMES for mark in marks]
-    names += [f"{stem}{mark}_path" for stem in ("image", "img") for mark in marks]
-    return Role(name, tuple(names), "image", vague_names=marks[2:], repeats=True)
-
-
-PAIR_ROLES = (
-    _side("image_a", ("1", "x", "a", "left", "first")),
-    _side("image_b", ("2", "y", "b", "right", "second")),
-    Role(
-        "label",
-        (
-            *("labels", "target", "same", "is_same", "same_person", "same_identity", "match"),
-            *("is_match", "decision", "genuine", "ground_truth", "truth", "y_true"),
-        ),
-        "label",
-        vague_names=("similarity", "similar", "y", "class"),
-    ),
-)
-IDENTITY_ROLES = (
-    IMAGE,
-    Role(
-        "identity",
-        (
-            *("identity_id", "person", "person_id", "pid", "subject", "subject_id", "individual"),
-            *("individual_id", "vehicle_id", "animal_id"),
-        ),
-        vague_names=("label", "id", "class", "class_id", "target", "name"),
-    ),
-    Role("camera", ("camera_id", "cam", "cam_id", "cid"), required=False),
-)
-_NO_CAMERA = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "unknown", "-", "?")
 _PAIR_NAMES = {role.name for role in PAIR_ROLES}
 _IDENTITY_NAMES = {role.name for role in IDENTITY_ROLES}
 
 
-def read(path: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFrame]:
-    """The form's name, and the frame of one list."""
-    known = _PAIR_NAMES | _IDENTITY_NAMES
-    if unknown := dataset.columns.keys() - known:
+def read(path: str, split: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFrame]:
+    """The form's name, and the frame of the list that the config gives as `split`."""
+    known = {role.name for role in (*PAIR_ROLES, *IDENTITY_ROLES, *TRIPLET_ROLES, SPLIT, BOX)}
+    if unknown := dataset.columns.keys() - known - {"encounter"}:
         name = min(unknown)
-        raise UserError(f"`columns` names the unknown role '{name}'. {suggest(name, known)}")
+        advice = suggest(name, {*known, "encounter"})
+        raise UserError(f"`columns` names the unknown role '{name}'. {advice}")
     table = open_table(path, dataset, lists)
     if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(table):
-        return "lfw", lfw.read(table, dataset, lists)
+        return "lfw", lfw.read(
+            table, dataset.model_copy(update={"root": dataset.root_of(split)}), lists
+        )
 
-    table = below_header(table, PAIR_ROLES + IDENTITY_ROLES, dataset)
-    paired = _lists_pairs(table, dataset)
-    # One `columns` serves all of a dataset's lists, which may be of both kinds.
-    own = _PAIR_NAMES if paired else _IDENTITY_NAMES
-    columns = {role: column for role, column in dataset.columns.items() if role in own}
-    roles = PAIR_ROLES if paired else IDENTITY_ROLES
-    frame = role_frame(table, roles, dataset.model_copy(update={"columns": columns}), lists)
-    if paired:
+    spaced = resolve_paths([" ".join(table.head[-1])], image_base(table.file, dataset, split))
+    if len(table.head[-1]) > 1 and os.path.isfile(spaced[0]):  # Paths alone, with spaces in them.
+        table = open_table(path, dataset, lists, 1)
+    one_column = not (table.cells.to_numpy()[:, 1:] > 0).any()
+    roles: tuple[Role, ...] = (*PAIR_ROLES, *IDENTITY_ROLES, SPLIT, BOX)
+    table = below_header(table, roles, dataset, 1 if one_column else 2)
+    if _lists_triplets(table, dataset):
+        refuse_boxes(table, dataset)
+        given = only(dataset, *TRIPLET_ROLES, SPLIT)
+        return "triplets", rowforms.read_triplets(table, given, lists, split)
+    two_lines = table.width == 2 and len(table.image_columns) == 1 and "label" in dataset.columns
+    if not two_lines and _lists_pairs(table, dataset):
+        refuse_boxes(table, dataset)
+        roles = (*PAIR_ROLES, SPLIT)
+        frame = role_frame(table, roles, only(dataset, *roles), lists, split)
         labelled = pairs.with_labels(frame, dataset, lists)
         if not all(map(is_outright, frame["label"].unique())):
             _check_label_name(table.file, table.title(table.roles["label"]), dataset)
         return "pairs", labelled
 
-    frame["camera"] = frame["camera"].mask(frame["camera"].isin(_NO_CAMERA), "")
-    guessed = table.names is None and not columns
-    if guessed and frame["camera"].nunique() > max(frame["identity"].nunique(), 15):
-        lists.doubts.append(
-            f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
-            "identities. If the order is another, add a header or set `columns`."
-        )
+    frame = read_identities(table, split, dataset, lists)
+    settled = dataset.columns.keys() & _IDENTITY_NAMES or table.names or table.width != 2
+    if (two_lines and "identity" not in dataset.columns and len(frame)) or (
+        not settled and len(frame) and rowforms.has_two_line_pairs(frame)
+    ):
+        return "pairs", pairs.with_labels(rowforms.two_line_pairs(frame, lists), dataset, lists)
     return "identities", frame
+
+
+def refuse_boxes(table: Table, dataset: ReidDataset) -> None:
+    if has_boxes(table, dataset.columns):
+        raise UserError(
+            f"{table.file} has boxes, which are read only from a list with one image to a row. "
+            "Give a list of `image,identity,bbox`, or set `columns: {box: null}` for whole images."
+        )
+
+
+def _lists_triplets(table: Table, dataset: ReidDataset) -> bool:
+    if dataset.columns.keys() & {role.name for role in TRIPLET_ROLES}:
+        return True
+    if len(table.image_columns) != 3 or dataset.columns.keys() & (_PAIR_NAMES | _IDENTITY_NAMES):
+        return False
+    if table.names:
+        return all(has_column(table, dataset, role) for role in TRIPLET_ROLES[1:])
+    return sum(map(bool, table.samples)) == 3
 
 
 def _lists_pairs(table: Table, dataset: ReidDataset) -> bool:
     names = {name_key(name) for name in table.names or ()}
 
-    def has(role: Role) -> bool:
-        given = dataset.columns.get(role.name)
-        usual = {name_key(name) for name in (role.name, *role.names)}
-        return bool(names & (usual if given is None else {name_key(str(given))}))
-
+    has = partial(has_column, table, dataset)
     if has(PAIR_ROLES[0]) and has(PAIR_ROLES[1]):
         return True
     if has(IDENTITY_ROLES[0]) and has(IDENTITY_ROLES[1]):

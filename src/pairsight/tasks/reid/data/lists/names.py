@@ -1,0 +1,107 @@
+"""What the names of files and folders say about identities, cameras and splits."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pairsight.data.images import source_file
+from pairsight.data.lists.parts import split_named
+
+NOBODY = ("", "")
+# Identity 0 is an ordinary person, unless the file is named as in Market-1501 or MARS.
+DISTRACTOR = r"(?:^|/)0000(?:_c\d+s\d|C\dT\d)[^/]*$"
+
+_JUNK = re.compile(r"0*-0*1|junk", re.IGNORECASE)
+_CAMERA_FOLDER = re.compile(r"cam(?:era)?(?:[-_ ]?0*(\d+)|[-_ ]([a-z]))|cam((?-i:[A-Z]))", re.I)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    form: str
+    example: str
+    regex: str
+    """Of a file's name. Its groups are the identity and the camera."""
+    distinctive: bool = True
+    """Whether no other name looks like this, so that it gives a camera to a known identity."""
+
+    def read(self, names: Iterable[str]) -> list[tuple[str, str]]:
+        matches = map(re.compile(self.regex, re.IGNORECASE).match, names)
+        return [(match[1], match[2]) if match else NOBODY for match in matches]
+
+
+MARKET = Pattern("market1501 names", "0002_c1s1_000451_03.jpg", r"(-1|\d+)_c0*(\d+)")
+MSMT17 = Pattern(
+    "msmt17 names", "0000_000_01_0303morning_0015_0.jpg", r"(\d{4})_\d{3}_0?(\d+)_\d{4}[a-z]+_\d"
+)
+CUHK01 = Pattern("cuhk01 names", "0001003.png", r"(\d{4})00([1-4])\.\w+\Z", False)
+PATTERNS = (
+    MARKET,
+    Pattern("mars names", "0001C1T0001F001.jpg", r"(00-1|\d+)C(\d+)T\d+F\d"),
+    MSMT17,
+    CUHK01,
+)
+# VIPeR, PRID and CUHK02: in a camera's folder, a name starts with the identity.
+IN_CAMERA_FOLDER = Pattern(
+    "camera folders", "cam_a/001_45.bmp", r"(?:person_?(?=\d+\.)|(?=\d{1,4}_\d+\.))(\d+)()", False
+)
+
+
+class Place(NamedTuple):
+    identity: str
+    camera: str
+    split: str
+
+
+def is_junk(identity: str) -> bool:
+    return bool(_JUNK.fullmatch(identity))
+
+
+def file_names(images: Iterable[str]) -> list[str]:
+    return [source_file(image).rpartition("/")[2] for image in images]
+
+
+def folders_below_shared(images: Iterable[str]) -> list[str]:
+    """Each image's folder, without the beginning that all of them share."""
+    codes, folders = pd.factorize(pd.Index([image.rpartition("/")[0] for image in images], object))
+    parts = [folder.split("/") for folder in folders]
+    shared = len(os.path.commonprefix(parts))  # noqa: RUF071 (of lists of names)
+    return list(np.array(["/".join(names[shared:]) for names in parts], dtype=object)[codes])
+
+
+def _place(folder: str, with_splits: bool) -> Place:
+    rest, camera, split = [], "", ""
+    for part in folder.split("/"):
+        if not camera and (match := _CAMERA_FOLDER.fullmatch(part)):
+            camera = match[1] or match[2] or match[3]
+        elif with_splits and not split and split_named(part):
+            split = split_named(part)
+        else:
+            rest.append(part)
+    return Place("/".join(rest), camera, split)
+
+
+def places(folders: Sequence[str]) -> list[Place]:
+    """A folder is a split only if there are several, for most images: `train` may be a toy."""
+    found = {folder: _place(folder, True) for folder in set(folders)}
+    splits = [found[folder].split for folder in folders]
+    if len(set(splits) - {""}) < 2 or 2 * splits.count("") > len(splits):
+        found = {folder: _place(folder, False) for folder in found}
+    return [found[folder] for folder in folders]
+
+
+def fitting(
+    names: Sequence[str], patterns: Iterable[Pattern]
+) -> tuple[Pattern, list[tuple[str, str]]] | None:
+    """The first pattern that most names follow, with each name's identity and camera."""
+    for pattern in patterns:
+        found = pattern.read(names)
+        if found.count(NOBODY) * 2 < len(found):
+            if pattern is CUHK01:
+                found = [(who, {"1": "1", "2": "1", "": ""}.get(shot, "2")) for who, shot in found]
+            return pattern, found
+    return None

@@ -1,0 +1,93 @@
+"""A list with one image to a row."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from pairsight.data.lists import (
+    BOX,
+    SPLIT,
+    Lists,
+    Role,
+    Table,
+    name_key,
+    role_frame,
+)
+from pairsight.data.lists.columns import given_column
+from pairsight.data.lists.reading import general_columns
+from pairsight.tasks.reid.data import encounters
+from pairsight.tasks.reid.data.lists import folders
+from pairsight.tasks.reid.data.lists.names import folders_below_shared
+from pairsight.tasks.reid.data.lists.roles import IDENTITY_ROLES, has_column, only
+from pairsight.tasks.reid.data.settings import ReidDataset
+
+_NOT_KNOWN = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "unknown", "-", "?")
+
+
+def _encounter_columns(table: Table, dataset: ReidDataset, spare: list[int]) -> dict[str, int]:
+    """`encounter`, and a `date` that orders them if that is another column."""
+    titles = {name_key(table.title(column)): column for column in spare if table.samples[column]}
+    named, dated = (
+        [titles[key] for key in map(name_key, names) if key in titles]
+        for names in (encounters.NAMES, encounters.DATE_NAMES)
+    )
+    if "encounter" in dataset.columns:
+        if (given := dataset.columns["encounter"]) is None:
+            return {}
+        named = [given_column(table, "encounter", given)]
+    elif len(titles) == 1 and named:
+        return {}  # The list's only label is its identity, whatever it is called.
+    return dict(zip(("encounter", "date"), dict.fromkeys(named[:1] + dated[:1]), strict=False))
+
+
+def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
+    image, identity, camera = IDENTITY_ROLES
+    identity = replace(identity, may_be_empty="" in (dataset.unknown_identity or ()))
+    given = only(dataset, *IDENTITY_ROLES, SPLIT, BOX)
+    taken = [
+        *table.image_columns,
+        *general_columns(table, (*IDENTITY_ROLES, SPLIT, BOX), given).values(),
+    ]
+    spare = [c for c in range(table.width) if c not in taken and table.samples[c]]
+    spare = [c for c in spare if name_key(table.title(c)) not in camera.name_keys()]
+    table.roles = _encounter_columns(table, dataset, spare)
+    timed = [Role(name, required=False) for name in table.roles]
+    # A list of names alone, in which the paths must tell the identities.
+    bare = len(table.image_columns) == 1 and not set(spare) - {*table.roles.values()}
+    bare &= "identity" not in given.columns and not has_column(table, given, identity)
+    roles = [image, *[identity] * (not bare), camera, *timed, SPLIT, BOX]
+    frame = role_frame(table, roles, given, lists, split)
+    for role in (camera, *timed):
+        frame[role.name] = frame[role.name].mask(frame[role.name].isin(_NOT_KNOWN), "")
+    for role in timed:
+        frame[role.name] = encounters.days(frame[role.name])
+        lists.notes.append(
+            f"{table.file}: '{table.title(table.roles[role.name])}' gives the {role.name}s."
+        )
+    if frame.empty:
+        return frame.assign(identity="")
+
+    if bare:
+        listed = frame["camera"]
+        form, frame, causes = folders.identify(
+            table.file, frame, folders_below_shared(frame["image"])
+        )
+        if "camera" in table.roles or "camera" in given.columns:
+            frame["camera"] = listed
+        lists.notes.append(f"{table.file} lists no identities, so they are read from its {form}.")
+        return lists.reject(frame, causes != "", causes[causes != ""])
+    if "camera" not in table.roles and "camera" not in given.columns:
+        frame = folders.add_cameras(frame, lists)
+    elif (
+        table.names is None
+        and not given.columns
+        and frame["camera"].nunique() > max(frame["identity"].nunique(), 15)
+    ):
+        lists.doubts.append(
+            f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
+            "identities. If the order is another, add a header or set `columns`."
+        )
+    # Beside other lists, this one is the user's own choice from a data set's folders.
+    if "split" not in frame and "split" not in given.columns and len(dataset.sources()) == 1:
+        frame = folders.add_splits(frame)
+    return frame

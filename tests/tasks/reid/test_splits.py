@@ -1,0 +1,193 @@
+"""The splits that Pairsight makes, and their audit. Images are numbers here, without pixels."""
+
+import re
+from itertools import combinations
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.lists import prepared, shots, warning, write
+
+from pairsight.config.runs import resolve_run
+from pairsight.data.lists import Lists
+from pairsight.errors import UserError
+from pairsight.tasks import get_outline
+from pairsight.tasks.reid.data.arrange import arrange
+from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.evaluation.protocol import Labels, relevant_entries
+from pairsight.tasks.reid.samplers import make_sampler
+
+SPLITS = ("train", "val", "test")
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+def arranged_from(rows, columns, names=None, **settings):
+    frame = pd.DataFrame(rows, columns=columns).assign(file="list.csv", row=range(1, len(rows) + 1))
+    count = frame.filter(like="image").max(axis=None) + 1
+    lists = Lists({"train": frame}, names=names or [f"{n}.png" for n in range(count)])
+    lists.contents = np.arange(count)
+    return arrange(lists, ReidDataset(train="list.csv", **settings))
+
+
+def of_pairs(rows, **settings):
+    return arranged_from(rows, ["image_a", "image_b", "label"], **settings)
+
+
+def of_visits(visits, **settings):
+    rows = [(n, str(who), "", when) for n, (who, when) in enumerate(visits)]
+    return arranged_from(rows, ["image", "identity", "camera", "encounter"], **settings)
+
+
+def cliques(people, each=4):
+    return [
+        (a, b, 1)
+        for p in range(people)
+        for a, b in combinations(range(p * each, (p + 1) * each), 2)
+    ]
+
+
+def test_forgeries_follow_their_signer():
+    forged = [
+        (4 * p + a, 120 + 3 * p + f, 0) for p in range(30) for a in range(4) for f in range(3)
+    ]
+    counts = of_pairs(cliques(30) + forged).counts
+    assert [counts[split]["negatives"] for split in SPLITS] == [252, 36, 72]
+    assert (counts["test"]["listed_negatives"], counts["test"]["drawn_negatives"]) == (72, 0)
+
+
+def test_negatives_among_strangers_stay_whole():
+    strangers = [(80 + 2 * n, 81 + 2 * n, 0) for n in range(50)] + [(0, 200, 0), (200, 201, 0)]
+    assert "dropped 0 of 172" in of_pairs(cliques(20) + strangers).notes[-1]
+
+
+@given(SEEDS)
+def test_every_pair_is_kept_or_counted_and_no_identity_is_divided(seed):
+    rng = np.random.default_rng(seed)
+    people = int(rng.integers(8, 30))
+    whose = np.concatenate([np.arange(4 * people) // 4, people + np.arange(rng.integers(1, 40))])
+    negatives = [
+        (a, b, 0) for a, b in rng.integers(len(whose), size=(200, 2)) if whose[a] != whose[b]
+    ]
+    rows = cliques(people) + negatives
+    arranged = of_pairs(rows, split_seed=seed)
+    homes = {image: split for split in SPLITS for image in arranged.arrays[f"{split}_images"]}
+    assert sum(len(arranged.arrays[f"{split}_images"]) for split in SPLITS) == len(homes)
+    assert homes.keys() == {image for row in rows for image in row[:2]}
+    assert len({(whose[image], split) for image, split in homes.items()}) == len({*whose[[*homes]]})
+    listed = 0
+    for split in SPLITS:
+        found = arranged.arrays[f"{split}_pairs"].tolist()
+        assert all(homes[a] == homes[b] == split for a, b, _ in found)
+        own = found[: len(found) - arranged.counts[split].get("drawn_negatives", 0)]
+        assert set(map(tuple, own)) <= set(rows)
+        listed += len(own)
+    assert listed + sum(map(int, re.findall(r"dropped (\d+)", arranged.notes[-1]))) == len(rows)
+
+
+@given(SEEDS, st.booleans(), st.sampled_from(["identity", "encounter"]))
+def test_no_identity_or_encounter_lies_in_two_splits(seed, shared, split_by):
+    rng = np.random.default_rng(seed)
+    visits = [
+        (who, f"day {day + (0 if shared else 20 * who)}")
+        for who in range(rng.integers(10, 20))
+        for day in rng.choice(12, rng.integers(3, 8), replace=False)
+        for _ in range(rng.integers(1, 4))
+    ]
+    arrays = of_visits(visits, split_by=split_by, split_seed=seed).arrays
+    homes = {image: split for split in SPLITS for image in arrays[f"{split}_images"]}
+    assert sorted(np.concatenate([arrays[f"{s}_images"] for s in SPLITS])) == [*range(len(visits))]
+    units = [visit[0] if split_by == "identity" else visit for visit in visits]
+    assert len({(units[image], split) for image, split in homes.items()}) == len(set(units))
+    for a, b, label in np.concatenate([arrays["val_pairs"], arrays["test_pairs"]]):
+        assert label == (visits[a][0] == visits[b][0]) and visits[a] != visits[b]
+        if split_by == "encounter":
+            assert SPLITS.index(homes[a]) > SPLITS.index(homes[b])
+            assert not label or int(visits[a][1][4:]) > int(visits[b][1][4:])
+
+
+def test_a_shared_date_is_in_one_split_and_the_test_is_searched_in_the_catalogue():
+    days = [f"{day}/{month}/2024" for month, day in ((1, 30), (2, 14), (3, 1), (10, 2), (11, 1))]
+    visits = [(who, day) for who in range(4) for day in days for _ in range(2)] + [(9, days[-1])]
+    arranged = of_visits(visits, split_by="encounter")
+    dates = {s: {visits[i][1] for i in arranged.arrays[f"{s}_images"]} for s in arranged.counts}
+    assert (dates["val"], dates["test"], dates["gallery"]) == ({days[3]}, {days[4]}, {*days[:4]})
+    assert (
+        arranged.counts["query"]["images"] == 8
+        and "1 test images of newcomers" in arranged.notes[0]
+    )
+    assert not arranged.warnings
+
+
+def test_splits_by_encounter_that_cannot_be_made(here):
+    with pytest.raises(UserError, match="order of dates"):
+        of_visits(
+            [(who, day) for who in range(4) for day in ("1/2/24", "2/1/24", "3/3/24")],
+            split_by="encounter",
+        )
+    with pytest.raises(UserError, match="3 or more encounters"):
+        of_visits([(who, day) for who in range(4) for day in "ab"], split_by="encounter")
+    with pytest.raises(UserError, match="gives no encounters"):
+        prepared(write([shot[:2] for shot in shots()]), split_by="encounter")
+
+
+@pytest.mark.parametrize(
+    ("title", "cell"),
+    [("Date", "2024-05-0{day} 10:0{s}:00"), ("video_id", "v{day}"), ("visit", "{day}")],
+)
+def test_a_column_gives_the_encounter(here, title, cell):
+    rows = [(path, p, cell.format(day=s // 2 + 1, s=s)) for path, p, s in shots()]
+    arrays = prepared(write(rows, f"path,animal,{title}"))[1].arrays
+    assert arrays["test_encounters"].tolist() == [0, 0, 1, 1] * 2
+    assert all(a // 2 != b // 2 for a, b, _ in arrays["test_pairs"])
+
+
+def test_encounters_that_change_nothing_leave_the_dataset_as_it_was(here):
+    plain = prepared(write([shot[:2] for shot in shots()], "path,identity"))[1]
+    for cell in ("{s}", "{p}"):
+        rows = [(path, p, cell.format(p=p, s=s)) for path, p, s in shots()]
+        arranged = prepared(write(rows, "path,identity,date"))[1]
+        np.testing.assert_equal((arranged.arrays, arranged.meta), (plain.arrays, plain.meta))
+    assert warning(arranged, "no individual is seen in two encounters")
+
+
+def test_ranking_leaves_out_the_querys_camera_and_its_encounter():
+    query = Labels(np.array([5]), np.array([1]), None, np.array([7]))
+    gallery = Labels(np.array([5, 5, 5, 6]), np.array([1, 2, 2, 1]), None, np.array([8, 7, 8, 7]))
+    matches, easy, _ = next(relevant_entries(query, gallery))
+    assert (matches.tolist(), easy.tolist()) == ([2], [0, 1])
+
+
+def test_sparse_pairs():
+    rows = [(n, n + 1, 1) for n in range(0, 120, 2)] + [(n, n + 7, 0) for n in range(0, 110, 2)]
+    assert warning(of_pairs(rows), "is sparse", "100%", "`image,identity`")
+    leaking = [f"person{n // 6}/{n}.png" for n in range(120)]
+    assert warning(of_pairs(rows, names=leaking), "is sparse", "by their paths", "person")
+    assert not of_pairs(rows, names=[f"person{n // 2}/{n}.png" for n in range(120)]).warnings
+
+
+@pytest.mark.parametrize("foldered", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_giant_is_reported_in_any_split_with_the_rows_that_join_it(seed, foldered):
+    rows = (
+        cliques(20)
+        + [(4 * p, 4 * p + 5, 1) for p in range(6)]
+        + [(n, 79 - n, 0) for n in range(28)]
+    )
+    names = [f"{n // 4}/{n}.png" for n in range(80)] if foldered else None
+    arranged = of_pairs(rows, names=names, split_seed=seed)
+    home = next(split for split in SPLITS if 0 in arranged.arrays[f"{split}_images"])
+    text = warning(arranged, "28 images into one giant", f"% of {home}")
+    assert sorted(map(int, re.findall(r"\d+", text.partition("individuals:")[2]))) == [
+        *range(121, 127)
+    ]
+
+
+def test_a_named_giant_is_reported_and_a_run_without_negatives_refused():
+    arranged = of_visits([(n // 4 if n < 40 else "misc", "") for n in range(840)], split_seed=0)
+    assert warning(arranged, "'misc' is a giant", "% of train", "unknown_identity")
+    settings = resolve_run(get_outline("reid"), {"model": "embedding", "dataset": "d"})
+    with pytest.raises(UserError, match=r"\d+% of the batches would hold one identity.*800 of"):
+        make_sampler(settings, SimpleNamespace(arrays=arranged.arrays))
