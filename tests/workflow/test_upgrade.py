@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 from release.project import UNFINISHED, config_of, unpack
 from support.commands import pairsight, refusal
@@ -60,7 +61,21 @@ def test_a_released_checkpoint_resumes_when_its_lists_are_read_in_another_way(tm
     assert "Resuming from step 3 of 6" in old.snakemake(f"results/{UNFINISHED}/model")
 
 
-def test_upgrade_refreshes_the_copies_and_reruns_nothing(old):
+def test_a_list_that_is_now_read_otherwise_trains_again_and_the_log_says_how(old):
+    """A column of splits stands in for one that the release would have ignored."""
+    config, first = config_of(old), old.model("embedding")
+    source = old / config["datasets"][config["runs"]["embedding"]["dataset"]]["train"]
+    table = pd.read_csv(source)
+    held = table["identity"].isin(table["identity"].unique()[-3:])
+    table.assign(split=held.map({True: "val", False: "train"})).to_csv(source, index=False)
+    output = old.snakemake("results/embedding/model")
+    assert "trains again: the images or splits changed; an upgrade may be the cause" in output
+    assert f"now read so: {source.relative_to(old.folder)} gives its own splits" in output
+    kept = (old / "kept-models/embedding").rglob("weights.safetensors")
+    assert first["weights.safetensors"] in [path.read_bytes() for path in kept]
+
+
+def test_upgrade_refreshes_the_copies_and_adds_no_job(old):
     config, before = (old / CONFIG).read_bytes(), old.pending()
     dvc = old / "dvc.yaml"
     dvc.write_bytes(dvc.read_bytes().replace(b"\n", b"\r\n"))
@@ -69,7 +84,7 @@ def test_upgrade_refreshes_the_copies_and_reruns_nothing(old):
     assert result["kept"] == [] and (old / CONFIG).read_bytes() == config
     for name, source in template_files().items():
         assert name == CONFIG or (old / name).read_bytes() == source.read_bytes()
-    assert old.pending() == before <= {"report"}
+    assert old.pending() == before
     assert "up to date" in pairsight("upgrade", old.folder).out
 
 

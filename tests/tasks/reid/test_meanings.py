@@ -89,6 +89,20 @@ def test_folders_are_splits(folders, form):
     assert [int(who) for who, _ in people(lists, "query")] == [9, 10, 11, 12]
 
 
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [
+        (lambda p, s: "train" if p < 8 else "test", {"train": 32, "test": 16}),
+        (lambda p, s: "train" if s else "test", {"train": 48}),
+        (lambda p, s: "train" if p < 8 else "val", {"train": 48}),
+    ],
+)
+def test_listed_folders_are_pooled_unless_they_hold_unseen_test_identities(folder, expected):
+    assert (
+        sizes(read(write([(f"{folder(p, s)}/{p}_{s}.png", p) for _, p, s in shots()]))) == expected
+    )
+
+
 def test_an_identity_may_be_called_train_but_cameras_alone_are_refused():
     draw(*(f"toys/{name}/{n}.png" for name in ("train", "car", "doll") for n in range(2)))
     assert {who for who, _ in people(read("toys"))} == {"train", "car", "doll"}

@@ -75,7 +75,20 @@ def add_cameras(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
     return frame.assign(camera=cameras)
 
 
-def add_splits(frame: pd.DataFrame) -> pd.DataFrame:
-    """For a list whose images all lie in the folders of splits, those splits."""
-    splits = [place.split for place in naming.places(naming.folders_below_shared(frame["image"]))]
-    return frame.assign(split=splits) if all(splits) and "train" in splits else frame
+def add_splits(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
+    """For a list whose images all lie in the folders of splits, those splits if they are meant.
+
+    Many lists pool the folders of a data set that was split for classification.
+    """
+    folders = naming.folders_below_shared(frame["image"])
+    splits = pd.Series([place.split for place in naming.places(folders)], frame.index)
+    if "" in (found := set(splits)) or "train" not in found:
+        return frame
+    trained, tested = (set(frame["identity"][splits == split]) for split in ("train", "test"))
+    if "query" in found or (tested and not tested & trained):
+        return frame.assign(split=splits)
+    lists.notes.append(
+        f"{frame['file'].iloc[0]}: the folders {', '.join(sorted(found))} are pooled, since they "
+        "hold no test of unseen identities. To keep them apart, add a column `split`."
+    )
+    return frame

@@ -89,5 +89,5 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         )
     # Beside other lists, this one is the user's own choice from a data set's folders.
     if "split" not in frame and "split" not in given.columns and len(dataset.sources()) == 1:
-        frame = folders.add_splits(frame)
+        frame = folders.add_splits(frame, lists)
     return frame
