@@ -60,6 +60,9 @@ def assert_cropped(pictures):
         ),
         ("bbox", lambda x, y, r, b, w, h: f'"[{x}.0, {y}.0, {w}.0, {h}.0]"'),
         ("bbox", lambda x, y, r, b, w, h: f"[{x:3}. {y:3}. {w:3}. {h:3}.]"),
+        ("bbox", lambda x, y, r, b, w, h: f"\"{{'h': {h}, 'x': {x}, 'y': {y}, 'w': {w}}}\""),
+        ("bbox_0,bbox_1,bbox_2,bbox_3", lambda x, y, r, b, w, h: f"{x},{y},{r},{b}"),
+        ("FACE_X,FACE_Y,FACE_WIDTH,FACE_HEIGHT", lambda x, y, r, b, w, h: f"{x},{y},{w},{h}"),
         ("box", lambda x, y, r, b, w, h: f"{x} {y} {r} {b}"),
         ("bbox_xyxy", lambda x, y, r, b, w, h: f'"({x},{y},{r},{b})"'),
     ],
@@ -83,11 +86,22 @@ def test_shards_and_commands_hold_the_same_crops():
 
 def test_an_ambiguous_box_is_refused_until_its_format_is_given():
     write([(f"{n}.png", n // 2, "2 4 20 30") for n in range(8)], "path,label,bbox", size=SIZE)
-    with pytest.raises(UserError, match=r"2, 4, 20, 30 is ambiguous\. Set `box_format`"):
+    with pytest.raises(UserError, match=r"2, 4, 20, 30 is ambiguous.* Set `box_format`"):
         read()
     for order, shape in {"xyxy": (26, 18, 3), "xywh": (30, 20, 3)}.items():
         assert load(read(box_format=order).frames["train"]["image"][0]).shape == shape
     assert read(columns={"box": None}).frames["train"]["image"][0] == "0.png"
+
+
+def test_boxes_that_do_not_fit_their_names():
+    def listed(header, box):
+        return write([(f"{n}.png", n // 2, box) for n in range(8)], f"path,id,{header}", size=SIZE)
+
+    for box in (".5,.5,.9,.8", "300,200,20,30"):
+        with pytest.raises(UserError, match="box_format"):
+            read(listed("x,y,w,h", box))
+    assert read(listed("x,y,w,h", "300,200,80,40")).frames["train"]["image"][0] == "0.png"
+    assert "seems to have boxes" in read(listed("bbox_yxyx", "2 4 20 30")).warnings[0]
 
 
 def test_columns_gives_a_box_without_a_header():
@@ -99,10 +113,10 @@ def test_columns_gives_a_box_without_a_header():
 def test_odd_boxes():
     cells = ["-4,-4,14,24", ",,,", "5,5,0,9", "1,2,three,4", "100,0,9,9"]
     write([(f"{n}.png", n // 2, box) for n, box in enumerate(cells)], "path,id,x,y,w,h", size=SIZE)
-    shapes = [load(image).shape for image in read().frames["train"]["image"][:2]]
+    shapes = [load(image).shape for image in read(box_format="xywh").frames["train"]["image"][:2]]
     assert shapes == [(20, 10, 3), (40, 80, 3)]
     with pytest.raises(UserError, match=r"(?s)4: .*no area.*5: .*four numbers.*6: .*outside"):
-        prepared()
+        prepared(box_format="xywh")
 
 
 def test_a_box_lies_in_the_upright_picture():

@@ -26,6 +26,7 @@ def in_three(words=("train", "val", "test")):
         ("path,label,split", ("train", "val", "test")),
         ("Path,Label,SET", ("Train", "Validation", "TEST")),
         ("path,label,Teilmenge", ("training set", "dev", "test_set")),
+        ("path,label,subset", ("train2017", "eval", "test_800")),
         ("", ("train", "valid", "testing")),
     ],
 )
@@ -52,6 +53,8 @@ def test_attributes_text_and_pairs_take_their_splits_too():
         ("evaluation_status", "train", "query", "gallery"),
         ("split", "train", "probe", "test"),
         ("split,is_query,is_gallery", "train,,", "validation,True,False", "validation,False,True"),
+        ("set", "train", "test_query", "test_gallery"),
+        ("split,query,gallery", "train,0,0", "test,1,0", "test,0,1"),
         ("isQuery,isGallery", "0,0", "1,0", "0,1"),
     ],
 )
@@ -67,9 +70,20 @@ def test_a_row_may_be_both_query_and_gallery_and_counts_once():
     assert [summary["splits"][split]["images"] for split in ("query", "gallery")] == [16, 16]
 
 
-def test_a_flag_for_training():
-    rows = [(path, p, int(p < 9)) for path, p, _ in shots()]
-    assert sizes(read(write(rows, "path,class,is_training_image"))) == {"train": 36, "test": 12}
+@pytest.mark.parametrize(("title", "trains"), [("is_training_image", 1), ("train", 1), ("test", 0)])
+def test_a_flag_for_training(title, trains):
+    rows = [(path, p, trains if p < 9 else 1 - trains) for path, p, _ in shots()]
+    assert sizes(read(write(rows, f"path,class,{title}"))) == {"train": 36, "test": 12}
+
+
+def test_an_attribute_may_be_called_train():
+    write([(path, p % 2, s % 2) for path, p, s in shots()], "path,train,bus")
+    assert read(task="attributes").meta["attributes"] == ["train", "bus"]
+
+
+def test_a_database_beside_queries_trains_too():
+    write([(path, p, "database" if s else "query") for path, p, s in shots()], "path,id,split")
+    assert sizes(read()) == {"train": 36, "query": 12, "gallery": 36}
 
 
 def test_check_prints_the_splits():
@@ -82,7 +96,7 @@ def test_a_named_split_wins_and_the_rows_that_it_replaces_never_train():
     other = write([(f"new/{n}.png", n // 2) for n in range(6)], name="other.csv")
     lists = read(test=other)
     assert sizes(lists) == THREE | {"test": 6}
-    assert "left out: 12 test" in lists.notes[-1]
+    assert "left out: 12 test" in lists.warnings[-1]
     assert sizes(read(val="list.csv", test="list.csv")) == THREE
 
 

@@ -47,6 +47,7 @@ NAMES = {
     "veri": "{p:04d}_c00{c}_0001645{s}_0.jpg",
     "mars": "{p:04d}/{p:04d}C{c}T0001F00{s}.jpg",
     "msmt17": "{p:04d}/{p:04d}_00{s}_0{c}_0303morning_0015_0.jpg",
+    "tracklets": "{p:04d}/000{s}/{p:04d}_C{c}_F0001_X12341.jpg",
     "viper": "cam{c}/{p:04d}_4{s}.png",
     "prid": "set/cam_{c}/person_{p:04d}.png",
     "nested": "{p:04d}/Camera {c}/{s}.png",
@@ -63,7 +64,7 @@ def test_paths_give_identities_and_cameras(name, form):
 
 
 def test_cameras_from_paths_can_be_turned_off_and_yield_to_a_column():
-    rows = [(f"{p + 1:04d}_c{s}.png", p, 7) for _, p, s in shots()]
+    rows = [(f"{p + 1:04d}_c{s}_1.png", p, 7) for _, p, s in shots()]
     assert {camera for _, camera in people(read(write(rows)))} == {"7"}
     lists = read(write([row[:2] for row in rows]), columns={"camera": None})
     assert {camera for _, camera in people(lists)} == {""}
@@ -109,6 +110,22 @@ def test_an_identity_may_be_called_train_but_cameras_alone_are_refused():
     draw(*(f"site/cam{camera}/IMG{n}.png" for camera in (1, 2) for n in range(4)))
     with pytest.raises(UserError, match="give no identity"):
         read("site")
+
+
+def test_sets_of_cameras_and_folders_that_may_be_views():
+    draw(*(f"a/P{n}/cam{c}/00{p}_0000{c}.png" for n in (1, 2) for c in (1, 2) for p in (1, 2)))
+    assert {who for who, _ in people(read("a"))} == {"P1/001", "P1/002", "P2/001", "P2/002"}
+    draw(*(f"b/00{p}/{view}/1.png" for p in range(3) for view in ("frontal", "profile")))
+    assert "'frontal', 'profile'" in read("b").warnings[0]
+
+
+def test_other_names_give_no_camera_and_columns_keeps_its_say():
+    rows = [(f"{p}_c{s}af1.png", p, f"s{s % 2}") for _, p, s in shots()]
+    assert {camera for _, camera in people(read(write([row[:2] for row in rows])))} == {""}
+    lists = read(write(rows, "path,identity,session"), columns={"camera": "session"})
+    assert people(lists)[1] == ["0", "s1"] and "encounter" not in lists.frames["train"]
+    with pytest.raises(UserError, match="identity could be in any of"):
+        read(write(rows, "path,video_id,frame"))
 
 
 def test_the_junk_folder_of_mars():

@@ -116,8 +116,42 @@ def test_a_shared_date_is_in_one_split_and_the_test_is_searched_in_the_catalogue
     assert (dates["val"], dates["test"], dates["gallery"]) == ({days[3]}, {days[4]}, {*days[:4]})
     assert (
         arranged.counts["query"]["images"] == 8
-        and "1 test images of newcomers" in arranged.notes[0]
+        and "1 test images of newcomers" in arranged.notes[1]
     )
+    assert not arranged.warnings
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("Jan 2020", "Feb 2020", "Apr 2020"),
+        ("30012020", "20022020", "13032020"),
+        ("20191230", "20200120", "20200213"),
+        ("9-Dec-19", "2-Feb-20", "1-Apr-20"),
+        ("12/30/2019", "1/20/2020", "11/2/2020"),
+        ("visit 2", "visit 9", "visit 10"),
+    ],
+)
+def test_the_last_date_is_the_test(dates):
+    arranged = of_visits(
+        [(who, date) for who in range(4) for date in dates * 2], split_by="encounter"
+    )
+    assert [set(arranged.arrays[f"{split}_images"] % 3) for split in SPLITS] == [{0}, {1}, {2}]
+    assert not arranged.warnings
+
+
+def test_encounters_without_an_order_are_named():
+    visits = [(who, name) for who in range(4) for name in ("wet", "dry", "cold") * 2]
+    assert warning(of_visits(visits, split_by="encounter"), "tell no order")
+    visits = [(who, day) for who in range(4) for day in ("30/01/2020", "20/02/2020", "lost")]
+    with pytest.raises(UserError, match="'lost' is unclear"):
+        of_visits(visits, split_by="encounter")
+
+
+def test_given_splits_of_known_individuals_are_searched_in_the_catalogue(here):
+    rows = [(path, p, s, SPLITS[max(0, s - 1)]) for path, p, s in shots()]
+    arranged = prepared(write(rows, "path,identity,visit,split"), split_by="encounter")[1]
+    assert [arranged.counts[side]["images"] for side in ("query", "gallery")] == [12, 36]
     assert not arranged.warnings
 
 
@@ -135,7 +169,12 @@ def test_splits_by_encounter_that_cannot_be_made(here):
 
 @pytest.mark.parametrize(
     ("title", "cell"),
-    [("Date", "2024-05-0{day} 10:0{s}:00"), ("video_id", "v{day}"), ("visit", "{day}")],
+    [
+        ("Date", "2024-05-0{day} 10:0{s}:00"),
+        ("timestamp", "1600{day}0000{s}"),
+        ("session_id", "v{day}"),
+        ("visit", "{day}"),
+    ],
 )
 def test_a_column_gives_the_encounter(here, title, cell):
     rows = [(path, p, cell.format(day=s // 2 + 1, s=s)) for path, p, s in shots()]

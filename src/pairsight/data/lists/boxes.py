@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 
 from pairsight.data import images
 from pairsight.data.lists.columns import Role, given_column
@@ -22,7 +21,7 @@ _ORDERS = {
     **dict.fromkeys(("xywh", "ltwh", "tlwh"), "xywh"),
     "cxcywh": "cxcywh",
 }
-_ONE_CELL = re.compile(f"{_AFFIX}(?<!face)|{_AFFIX}?({'|'.join(_ORDERS)})")
+_ONE_CELL = re.compile(f"{_AFFIX}(?<!face)(?:es)?|{_AFFIX}?({'|'.join(_ORDERS)})")
 _STARTS = (
     *("x0 y0", "x1 y1", "xmin ymin", "minx miny", "left top", "xtl ytl", "xleft ytop"),
     *("xstart ystart", "startx starty", "x y"),
@@ -46,16 +45,26 @@ _FOUR_COLUMNS = [
     if first != second
 ]
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_KEY = re.compile(r"""([A-Za-z]\w*)["']?\s*[:=]""")
 _NO_BOX = {"", "nan", "none", "null", "na"}
 
 
 def _bare(title: str) -> str:
-    return re.sub(f"^{_AFFIX}|{_AFFIX}$", "", name_key(title))
+    return re.sub(f"^{_AFFIX}|(?:{_AFFIX}|px)$", "", name_key(title))
+
+
+def _keyed_form(cell: str) -> tuple[list[str], str | None]:
+    """The names and the order of a box written as `{"x": 4, "y": 2, "w": 32, "h": 36}`."""
+    keys = set(map(_bare, _KEY.findall(cell)))
+    return next((form for form in _FOUR_COLUMNS if keys and keys >= set(form[0])), ([], None))
 
 
 def _numbers(cell: str, count: int) -> list[float]:
     """NaN for an absent box, and infinity for a faulty one."""
     found = _NUMBER.findall(cell.replace(",", ".") if count == 1 else cell)
+    if keys := [_bare(key) for key in _KEY.findall(cell)]:
+        names = _keyed_form(cell)[0] if len(keys) == len(found) else []
+        found = [found[keys.index(name)] for name in names]
     if len(found) == count:
         return list(map(float, found))
     return [np.nan if name_key(cell) in _NO_BOX else np.inf] * count
@@ -83,6 +92,9 @@ def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]
         numeric = len(columns) == 4 and all(_holds(table, column, 1) for column in columns)
         if numeric and not all(map(is_yes_no, cells)):
             return {f"box{n}": column for n, column in enumerate(columns)}
+    numbered = [c for c in free if re.fullmatch(rf"{_AFFIX}[0-4]", name_key(table.title(c)))]
+    if len(numbered) == 4:
+        return {f"box{n}": column for n, column in enumerate(sorted(numbered, key=table.title))}
     named = [c for c in free if _ONE_CELL.fullmatch(name_key(table.title(c)))]
     named = [column for column in named if _holds(table, column, 4)]
     if len(named) > 1:
@@ -103,30 +115,44 @@ def _corners(numbers: np.ndarray, order: str) -> np.ndarray:
 def _named_order(table: Table, columns: list[int]) -> str | None:
     if len(columns) == 1:
         match = _ONE_CELL.fullmatch(name_key(table.title(columns[0])))
-        return _ORDERS.get(match[1]) if match else None
+        keyed = (_keyed_form(cell)[1] for cell in table.samples[columns[0]])
+        return next(filter(None, keyed), _ORDERS.get(match[1]) if match else None)
     names = [_bare(table.title(column)) for column in columns]
     return next((order for known, order in _FOUR_COLUMNS if known == names), None)
 
 
-def _fitting_order(file: str, numbers: np.ndarray, paths: np.ndarray, fractions: bool) -> str:
-    """Corners or origin and size: the one under which clearly more boxes lie in their images."""
-    fits = []
+def _sample(numbers: np.ndarray, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some boxes, and the width and height of their images."""
+    rows = []
     for row in range(0, len(numbers), len(numbers) // JUDGED_ROWS + 1):
         with suppress(UserError):  # The row is reported when the images are read.
-            size = np.array((1, 1) if fractions else images.upright_size(paths[row]))
-            boxes = np.vstack([_corners(numbers[[row]], order) for order in ("xyxy", "xywh")])
-            fits.append(((boxes[:, 2:] > boxes[:, :2]) & (boxes[:, 2:] <= 1.02 * size)).all(axis=1))
-    if not fits or not numbers[:, :2].any():
-        return "xywh"
-    corners, sized = np.mean(fits, axis=0)
+            rows.append([*numbers[row], *images.upright_size(paths[row])])
+    found = np.array(rows, float).reshape(-1, 6)
+    return found[:, :4], found[:, 4:]
+
+
+def _fitting_order(
+    file: str, boxes: np.ndarray, sizes: np.ndarray | None, named: str | None
+) -> str:
+    """The `named` order if most boxes then lie in their images, or else the one under which
+    clearly more do. Fractions have no `sizes`."""
+    if not boxes[:, :2].any():
+        return named or "xywh"
+
+    def fit(order: str, slack: float = 0.02) -> float:
+        corners = _corners(boxes, order) / np.tile(np.ones((1, 2)) if sizes is None else sizes, 2)
+        inside = (corners[:, :2] > -0.1) & (corners[:, 2:] < 1 + slack)
+        return float((inside & (corners[:, 2:] > corners[:, :2])).all(axis=1).mean())
+
+    order = named or max(("xyxy", "xywh"), key=fit)
+    clear = fit(order, 0.1) >= 0.5 and (named or abs(fit("xyxy") - fit("xywh")) > 0.05)
     # Fractions are as often around a centre, as YOLO writes them.
-    centred = fractions and corners < sized and (_corners(numbers, "cxcywh") > -0.02).all()
-    if abs(corners - sized) > 0.05 and max(corners, sized) > 0.5 and not centred:
-        return "xyxy" if corners > sized else "xywh"
+    if clear and not (sizes is None and order == "xywh" and fit("cxcywh") >= fit("xywh")):
+        return order
     raise UserError(
-        f"{file}: a box such as {', '.join(f'{n:g}' for n in numbers[0])} is ambiguous. Set "
-        "`box_format` to xyxy (left, top, right, bottom), xywh (left, top, width, height) or "
-        "cxcywh (centre, width, height). `columns: {box: null}` ignores the boxes."
+        f"{file}: a box such as {', '.join(f'{n:g}' for n in boxes[0])} is ambiguous, or does not "
+        "fit its image. Set `box_format` to xyxy (left, top, right, bottom), xywh (left, top, "
+        "width, height) or cxcywh (centre, width, height). `columns: {box: null}` ignores boxes."
     )
 
 
@@ -142,8 +168,14 @@ def crop_rows(
     absent, usable = np.isnan(numbers).all(axis=1), np.isfinite(numbers).all(axis=1)
     numbers[~usable] = 0
     fractions = bool(numbers.max() < 1.5)
-    order = order or _named_order(table, columns)
-    order = order or _fitting_order(table.file, numbers[usable], paths[usable], fractions)
+    if order is None:
+        boxes, sizes = _sample(numbers[usable], paths[usable])
+        extents = boxes[:, 2:], boxes[:, 2:] - boxes[:, :2]
+        if boxes[:, :2].any() and any(np.array_equal(extent, sizes) for extent in extents):
+            note = f"{table.file}: the images have the size of their boxes, and are not cropped."
+            return list(paths), np.full(len(paths), "", dtype=object), note
+        named = _named_order(table, columns)
+        order = _fitting_order(table.file, boxes, None if fractions else sizes, named)
     corners = _corners(numbers, order)
     corners = corners if fractions else np.floor(corners + 0.5)
     causes = np.full(len(paths), "", dtype=object)
@@ -162,10 +194,14 @@ def crop_rows(
     return references, causes, f"{note}{whole}."
 
 
+def has_box_names(table: Table) -> bool:
+    """Whether a column of numbers is named for a box, as `bbox_a` or `x1_left` is."""
+    named = re.compile("bbox|boundingbox|^box.?$|xmin|^x1.").search
+    columns = (c for c in range(table.width) if named(name_key(table.title(c))))
+    return any(_holds(table, c, 1) and not all(map(is_yes_no, table.samples[c])) for c in columns)
+
+
 def has_boxes(table: Table, given: Mapping[str, object]) -> bool:
-    """Whether any column is named for a box, as `bbox_a` or `x1_left` is in a list of pairs."""
     if "box" in given:
         return given["box"] is not None
-    names = pd.Index([name_key(name) for name in table.names or ()], dtype=object)
-    boxed = names.str.contains("bbox|boundingbox|^box|xmin|^x1.").any()
-    return bool(boxed or box_columns(table, {}, range(table.width)))
+    return has_box_names(table) or bool(box_columns(table, {}, range(table.width)))

@@ -18,14 +18,15 @@ SPLITS = ("train", "val", "test", "query", "gallery")
 
 _WORDS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "eval"), "val"),
     **dict.fromkeys(("test", "testing", "holdout"), "test"),
-    **dict.fromkeys(("query", "queries", "probe", "probes"), "query"),
-    **dict.fromkeys(("gallery", "database"), "gallery"),
+    **dict.fromkeys(("query", "queries", "probe", "probes", "testquery", "testprobe"), "query"),
+    **dict.fromkeys(("gallery", "database", "reference", "testgallery"), "gallery"),
 }
 _FILLER = "set|split|data|dataset|images?|imgs?|photos|crops|bbox|boundingbox|mask|v\\d"
-_SPLIT_NAME = re.compile(f"(?:{_FILLER})*({'|'.join(_WORDS)})(?:{_FILLER})*")
-_FLAG_NAME = re.compile(f"is({'|'.join(word for word in _WORDS if word != 'valid')})(?:image)?")
+_SPLIT_NAME = re.compile(f"(?:{_FILLER})*({'|'.join(_WORDS)})(?:{_FILLER})*\\d*")
+_FLAG_NAME = re.compile("(?:is)?(train|training|val|validation|test|query|probe|gallery)(?:image)?")
+_LIKELY_TITLES = ("set", "subset")
 _REMEDY = "train, val, test, query or gallery"
 
 
@@ -45,10 +46,13 @@ def split_columns(
     if given.get("split", "") is None:
         return {}
     keys = {column: name_key(table.title(column)) for column in free}
+    flags = [c for c in free if table.samples[c] and all(map(is_yes_no, table.samples[c]))]
+    # Among other flags, `train` is a thing in the picture.
+    among = not all(_FLAG_NAME.fullmatch(keys[column]) for column in flags)
     found = {
         f"is_{_WORDS[flag[1]]}": column
-        for column, key in keys.items()
-        if (flag := _FLAG_NAME.fullmatch(key)) and all(map(is_yes_no, table.samples[column]))
+        for column in flags
+        if (flag := _FLAG_NAME.fullmatch(keys[column])) and not (among and flag[0] == "train")
     }
     if "split" in given:
         column = given_column(table, "split", given["split"])
@@ -57,11 +61,18 @@ def split_columns(
     def holds_splits(column: int) -> bool:
         cells = pd.Series(table.samples[column], dtype=object).value_counts()
         splits = cells.groupby(split_named).sum()
-        least = 1 if keys[column] in SPLIT.name_keys() or not (table.names or full) else 2
         named = splits.drop("", errors="ignore")
+        if column in titled:
+            return len(named) > 0
+        least = 2 if table.names or full else 1
         return len(named) >= least and bool(named.sum() / cells.sum() >= (1 if full else 0.6))
 
+    def is_likely(column: int) -> bool:
+        cells = set(table.samples[column])
+        return any(map(split_named, cells)) or cells in ({"0", "1", "2"}, {"1", "2", "3"})
+
     titled = [c for c in free if keys[c] in SPLIT.name_keys() and table.samples[c]]
+    titled = titled or [c for c in free if keys[c] in _LIKELY_TITLES and is_likely(c)]
     columns = [c for c in titled or free if table.samples[c] and holds_splits(c)]
     if titled and not columns:
         raise UserError(
@@ -139,8 +150,13 @@ def add_rows(
     if len(parts) == 1:
         ((said, lists.frames[key]),) = parts.items()
         if key == "train" != said:
-            lists.doubts.append(f"{source} is given as `train`, but all its rows say {said}.")
+            lists.doubts.append(
+                f"{source} is given as `train`, but all its usable rows say {said}."
+            )
         return
+    if key == "train" and parts.keys() == {"query", "gallery"}:
+        parts = {"train": parts["gallery"]} | parts
+        lists.notes.append(f"{source} has no train rows, so its gallery trains too.")
     wanted = {"train": SPLITS, "test": SPLITS[2:]}.get(key, (key,))
     # A test that the config names is not overruled by a query and a gallery from `train`.
     taken = {*given, *(SPLITS[3:] if key == "train" and "test" in given else ())} - {key}
@@ -161,4 +177,7 @@ def add_rows(
     counts = ", ".join(f"{len(rows):,} {split}" for split, rows in used.items())
     lists.notes.append(f"{source} gives its own splits. Its rows: {counts}.")
     if left := [f"{len(rows):,} {split}" for split, rows in parts.items() if split not in used]:
-        lists.notes.append(f"As `{key}`, its other rows are left out: {', '.join(left)}.")
+        lists.doubts.append(
+            f"{source} is given as `{key}`, so its other rows are left out: {', '.join(left)}. If "
+            "its splits no longer hold, set `columns: {split: null}`."
+        )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.lists import workbook
-from pairsight.data.lists.boxes import BOX, box_columns, crop_rows
+from pairsight.data.lists.boxes import BOX, box_columns, crop_rows, has_box_names
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.columns import Role, assign, unnamed_columns
 from pairsight.data.lists.delimited import read_delimited
@@ -140,6 +140,12 @@ def role_frame(
         frame["image"] = pd.array(references, "str")
         blame(faults)
         lists.notes.append(note)
+    elif BOX in roles and "box" not in dataset.columns and has_box_names(table):
+        lists.doubts.append(
+            f"{table.file} seems to have boxes in a form that is not known, and whole images are "
+            "used. Name their columns in order, as in `columns: {box: [3, 4, 5, 6]}`, and set "
+            "`box_format`; or set `columns: {box: null}`."
+        )
     if rows := table.commented:
         lists.doubts.append(
             f"{table.file}: {len(rows):,} rows that start with # (such as row {rows[0]}) are "

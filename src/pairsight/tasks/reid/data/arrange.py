@@ -138,17 +138,6 @@ def _hold_out(
     whole, listed = splits.members["train"], splits.pairs.get("train")
     if dataset.split_by == "encounter":
         parts, note = encounters.split_by_encounter(whole, fractions, dataset.train)
-        catalogue = parts["train"]
-        for split in (split for split in ("val", "test") if split in parts):
-            splits.pairs[split] = pairs_with_catalogue(
-                parts[split], catalogue, dataset.held_out_pairs, rng
-            )
-            if split == "test":
-                known = np.isin(parts[split].identities, catalogue.identities)
-                parts |= {"query": parts[split].where(known), "gallery": catalogue}
-                newcomers = f" {(~known).sum():,} test images of newcomers serve only as negatives."
-                note += newcomers * (not known.all())
-            catalogue = catalogue.joined(parts[split])
         splits.notes.append(note)
     else:
         parts = split_members(whole, fractions, rng, dataset.train, listed)
@@ -158,6 +147,24 @@ def _hold_out(
             splits.pairs |= divided
             splits.notes.append(note)
     splits.members |= parts
+
+
+def _match_with_catalogue(splits: _Splits, limit: int, rng: np.random.Generator) -> list[str]:
+    """Pair later encounters with the earlier ones. Returns the splits for which that was done."""
+    members, catalogue = splits.members, splits.members["train"]
+    done: list[str] = []
+    for split in ("val", "test"):
+        if "train" in splits.pairs or split in splits.pairs or split not in members:
+            continue
+        if (known := np.isin(members[split].identities, catalogue.identities)).any():
+            splits.pairs[split] = pairs_with_catalogue(members[split], catalogue, limit, rng)
+            done.append(split)
+            if split == "test" and "query" not in members:
+                members |= {"query": members[split].where(known), "gallery": catalogue}
+            if new := (~known).sum():
+                splits.notes.append(f"{new:,} {split} images of newcomers serve only as negatives.")
+        catalogue = catalogue.joined(members[split])
+    return done
 
 
 def _audit_sources(
@@ -225,12 +232,15 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
         found = _audit_sources(scanned, given, whole, names, distractors)
         raise UserError(" ".join([str(error), *found])) from None
     made = {split: splits.members[split] for split in ("train", *fractions)}
+    later = _match_with_catalogue(splits, dataset.held_out_pairs, rng) if by_encounter else []
     paired = given.pairs.keys() | (made.keys() if "train" in given.pairs else set())
     named = [split for split in splits.members if split not in paired]
-    # Splits by encounter share their individuals on purpose.
-    compared = {s: splits.members[s] for s in named if s in given.members or not by_encounter}
     splits.warnings += _audit_sources(scanned, given, made, names, distractors)
-    splits.warnings += audit.audit_identities(compared, names, distractors)
+    if by_encounter:
+        splits.warnings += encounters.audit_order(scanned) if fractions else []
+    else:
+        compared = {split: splits.members[split] for split in named}
+        splits.warnings += audit.audit_identities(compared, names, distractors)
     _complete(splits, dataset, distractors, rng)
     if junk := scanned.meta.get("junk"):
         splits.notes.append(f"{junk:,} junk images (identity -1) are left out.")
@@ -245,7 +255,7 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
         arrays,
         images={s: splits.members[s].images for s in order if s in scanned.frames or s in made},
         counts={split: splits.counts(split) for split in order},
-        meta=meta | ({"later_splits": sorted(fractions)} if by_encounter else {}),
+        meta=meta | ({"later_splits": later} if later else {}),
         notes=splits.notes,
         warnings=splits.warnings,
     )

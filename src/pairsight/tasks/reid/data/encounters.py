@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from pairsight.data.lists import Lists
+from pairsight.data.lists import Lists, name_key
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import UNKNOWN, Members
 
@@ -22,30 +22,50 @@ DATE_NAMES = (
     *("sighting_date", "visit_date", "observation_date", "datetime", "timestamp"),
 )
 _TIME_OF_DAY = re.compile(r"(?<=\d)[T ]\d\d?:\d\d.*")
+_EPOCH = r"1\d{9}(?:\d{3})?(?:\.\d+)?"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{1,4}} (?:\d\d?|{_MONTH}) \d{{1,4}}|{_MONTH} (?:\d\d? )?\d{{4}}|\d\d? \d{{4}}",
+    re.IGNORECASE,
+)
+_DATE_FORMS = (
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%m %Y", "%d%m%Y", "%m%d%Y"),
+    *(
+        form.replace("M", month)
+        for form in ("%d M %Y", "%d M %y", "M %d %Y", "M %Y")
+        for month in ("%b", "%B")
+    ),
+)
 
 
-def days(cells: pd.Series) -> pd.Series:
+def days(cells: pd.Series, title: str) -> pd.Series:
+    """Without the time of day. In a column named for dates, a long number is a time too."""
+    if name_key(title) in map(name_key, DATE_NAMES):
+        unix = cells.str.fullmatch(_EPOCH)
+        stamps = pd.to_datetime(cells[unix].str[:10].astype("int64"), unit="s")
+        cells = cells.mask(unix, stamps.dt.strftime("%Y-%m-%d"))
+        cells = cells.str.replace(r"^(\d{8})[_T]?\d{6}$", r"\1", regex=True)
     return cells.str.replace(_TIME_OF_DAY, "", regex=True)
 
 
 def _in_time(values: list[str], file: str, strict: bool) -> list[str]:
     """Dates in their order, and anything else by its numbers: `visit 2` before `visit 10`."""
+    texts = pd.Index([re.sub(r"[-./:, ]+", " ", value) for value in values], object)
+    dated = [bool(_DATE.fullmatch(text)) for text in texts]
     orders = []
-    if all(
-        re.fullmatch(r"\d{1,4}[-./: ]+\w+[-./: ]+\d+|[A-Za-z]+\.? \d\d?,? \d{4}", v) for v in values
-    ):
-        texts = pd.Index([re.sub(r"[-./:, ]+", " ", value) for value in values])
-        day_first = ("%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", "%d %B %Y")
-        for form in ("%Y %m %d", *day_first, "%m %d %Y", "%m %d %y", "%b %d %Y", "%B %d %Y"):
+    if any(dated) or all(re.fullmatch(r"\d{4}(?:19|20)\d\d", text) for text in texts):
+        for form in _DATE_FORMS:
             with suppress(ValueError):
                 places = pd.to_datetime(texts, format=form).argsort(kind="stable")
                 orders.append([values[place] for place in places])
-        dated = all(re.fullmatch(r"[\d ]+", text) for text in texts)
-        if strict and (any(order != orders[0] for order in orders) or (dated and not orders)):
-            raise UserError(
-                f"{file}: the order of dates such as {values[0]} and {values[-1]} is unclear, and "
-                "`split_by: encounter` needs it. Write every date as 2024-12-31."
-            )
+    if strict and (
+        any(o != orders[0] for o in orders) or (2 * sum(dated) > len(dated) and not orders)
+    ):
+        odd = values[-1] if all(dated) else values[dated.index(False)]
+        raise UserError(
+            f"{file}: the order of dates such as '{values[0]}' and '{odd}' is unclear, and "
+            "`split_by: encounter` needs it. Write every date as 2024-12-31, or leave it empty."
+        )
 
     def by_numbers(value: str) -> list[str]:
         return [part.zfill(40) if part.isdecimal() else part for part in re.split(r"(\d+)", value)]
@@ -53,21 +73,40 @@ def _in_time(values: list[str], file: str, strict: bool) -> list[str]:
     return orders[0] if orders else sorted(values, key=by_numbers)
 
 
+def _rows(scanned: Lists) -> pd.DataFrame:
+    columns = ["file", "identity", "encounter", "date"]
+    rows = pd.concat(
+        frame.reindex(columns=columns, fill_value="")[: len(frame) * ("encounter" in frame)]
+        for frame in scanned.frames.values()
+    )
+    return rows[rows["encounter"] != ""].astype(object).drop_duplicates()
+
+
 def in_order(scanned: Lists, strict: bool) -> pd.Index:
     """Every encounter's name, earliest first. A list's dates order its named encounters."""
-    frames = [frame for frame in scanned.frames.values() if "encounter" in frame]
-    if not frames:
+    if (rows := _rows(scanned)).empty:
         return pd.Index([], object)
-    rows = pd.concat(
-        [f.reindex(columns=["file", "encounter", "date"], fill_value="") for f in frames]
-    )
-    file, rows = rows["file"].iloc[0], rows[rows["encounter"] != ""].drop_duplicates()
-    names = _in_time(sorted(set(rows["encounter"])), file, strict)
-    if (dated := rows[rows["date"] != ""]).empty:
+    file, dated = rows["file"].iloc[0], rows[rows["date"] != ""]
+    names = _in_time(sorted(set(rows["encounter"])), file, strict and dated.empty)
+    if dated.empty:
         return pd.Index(names, object)
     dates = pd.Index(_in_time(sorted(set(dated["date"])), file, strict), object)
     first = pd.Series(dates.get_indexer(dated["date"])).groupby(dated["encounter"].to_numpy()).min()
     return pd.Index(sorted(names, key=lambda name: first.get(name, -1)), object)
+
+
+def audit_order(scanned: Lists) -> list[str]:
+    """Whether an individual's encounters differ in more than numbers, with no dates beside them."""
+    rows = _rows(scanned)
+    words = rows["encounter"].str.replace(rf"(?i)[\W\d_]|{_MONTH}", "", regex=True)
+    if (rows["date"] != "").any() or not (
+        words.groupby(rows["identity"].to_numpy()).nunique() > 1
+    ).any():
+        return []
+    return [
+        f"{rows['file'].iloc[0]}: encounters such as '{rows['encounter'].iloc[0]}' tell no order, "
+        "so those held out need not be the later ones. Add a column `date`."
+    ]
 
 
 def tell_apart(splits: Mapping[str, Members]) -> tuple[bool, bool]:

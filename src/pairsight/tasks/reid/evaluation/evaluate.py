@@ -65,7 +65,8 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
     same = scores >= threshold
     members = Members.from_arrays(data.arrays, "test")
     if "test" in data.meta.get("later_splits", ()):
-        members = members.joined(Members.from_arrays(data.arrays, "gallery"))
+        for earlier in {"train", "val"} & {*data.meta["named_splits"]}:
+            members = members.joined(Members.from_arrays(data.arrays, earlier))
     groups = members.identities_of(pairs[:, :2]).T
     draws = [
         (

@@ -16,7 +16,7 @@ from pairsight.tasks.reid.data.settings import ReidDataset
 _PLACEHOLDER = re.compile(
     r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle)|un(?:known|identified|named"
     r"|label+ed|assigned|matched)|(?:no|not)[-_ ]?(?:id|identified|identifiable|match)|n/a|tbd|\?+"
-    r"|-+|_{2,}|(?-i:nan|NaN)",
+    r"|-+|_{2,}|unk|new|none|null|(?-i:nan|NaN)",
     re.IGNORECASE,
 )
 
@@ -40,8 +40,9 @@ def read_lists(dataset: ReidDataset) -> Lists:
         lists.frames = cuhk03.read(train, dataset, lists)
     elif layout := layouts.find(train):
         lists.meta["layout"], sources = layout
-        lists.watched.append(Path(train))
-        dataset = dataset.model_copy(update={"root": dataset.root or layouts.listed_roots(train)})
+        home = os.path.dirname(sources["train"][0]) or "."
+        lists.watched += [Path(train), Path(home)]
+        dataset = dataset.model_copy(update={"root": dataset.root or layouts.listed_roots(home)})
     sources |= {split: [path] for split, path in given.items()}
 
     seen: dict[bytes, str] = {}
@@ -102,6 +103,11 @@ def _without_placeholders(
     unknown = _those(
         frame, _PLACEHOLDER.fullmatch if given is None else lambda n: n.casefold() in chosen
     )
+    if len(frame) and unknown.all():
+        raise UserError(
+            f"{frame['file'].iloc[0]}: every identity is a placeholder, such as "
+            f"'{frame['identity'].iloc[0]}'. Check `columns` and `unknown_identity`."
+        )
     if unknown.any():
         lists.meta["unlabelled"] = lists.meta.get("unlabelled", 0) + int(unknown.sum())
         lists.doubts.append(

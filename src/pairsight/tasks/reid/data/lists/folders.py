@@ -6,11 +6,9 @@ import pandas as pd
 
 from pairsight.data.lists import Lists
 from pairsight.data.lists.folders import folder_images, keep_labelled
-from pairsight.errors import UserError
+from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import names as naming
 from pairsight.tasks.reid.data.lists.names import IN_CAMERA_FOLDER, MARKET, NOBODY, PATTERNS
-
-_DISTINCTIVE = [pattern for pattern in PATTERNS if pattern.distinctive]
 
 
 def read(folder: str, lists: Lists) -> tuple[str, pd.DataFrame]:
@@ -20,7 +18,33 @@ def read(folder: str, lists: Lists) -> tuple[str, pd.DataFrame]:
     for cause in causes[causes != ""].unique():
         frame = keep_labelled(frame, causes != cause, cause, lists)
         causes = causes[causes != cause].reset_index(drop=True)
+    if form == "folders" and len(frame) and (views := _views(frame["identity"])):
+        lists.doubts.append(
+            f"{folder}: folders such as {some(views)} are read as identities, or as part of their "
+            "names. If they are cameras or views, call them cam1, cam2 and so on, or give a list."
+        )
     return form, frame
+
+
+def _refined(home: str, image: str, named: tuple[str, str]) -> str:
+    """A folder's identity, without the tracklets below it, or with the person named inside it."""
+    parts = home.split("/")
+    if named[0] and named[0] in parts:
+        return "/".join(parts[: parts.index(named[0]) + 1])
+    person = naming.IN_CAMERA_SET.search(image)
+    return f"{home}/{person[1] or person[2]}" if person and home else home
+
+
+def _views(identities: pd.Series) -> list[str]:
+    """The names of a level of folders that all look like cameras or views."""
+    levels = pd.Series(identities.unique(), dtype=object).str.split("/", expand=True)
+    for _, level in levels.items():
+        names = sorted(set(level.dropna()))
+        # Identities called A, B and C are ordinary, unless they lie at one level among others.
+        plain = levels.shape[1] == 1 and not all(name[1:].isdecimal() for name in names)
+        if len(names) > 1 and not plain and all(map(naming.VIEW.fullmatch, names)):
+            return names
+    return []
 
 
 def identify(
@@ -29,7 +53,7 @@ def identify(
     """The form's name; `frame` with what its paths say; and why a row is of no use."""
     names, places = naming.file_names(frame["image"]), naming.places(folders)
     homes = [place.identity for place in places]
-    named = naming.fitting(names, _DISTINCTIVE)
+    named = naming.fitting(names, [MARKET, *naming.DISTINCTIVE])
     found = named[1] if named else MARKET.read(names)
     in_cameras = 2 * sum(bool(place.camera) for place in places) > len(places)
 
@@ -39,6 +63,7 @@ def identify(
     )
     if sum(map(bool, homes)) * 2 >= len(names) and not wrapped:
         form, cause = "folders", "the image has no identity: move it into its identity's folder"
+        homes = list(map(_refined, homes, frame["image"], found))
     elif named := naming.fitting(names, [*PATTERNS, *[IN_CAMERA_FOLDER] * in_cameras]):
         (pattern, found), homes = named, [identity for identity, _ in named[1]]
         form = pattern.form
@@ -63,7 +88,7 @@ def add_cameras(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
     images = frame["image"].tolist()
     cameras = [place.camera for place in naming.places([i.rpartition("/")[0] for i in images])]
     if cameras.count("") * 2 > len(cameras) or len(set(cameras)) < 2:
-        named = naming.fitting(naming.file_names(images), _DISTINCTIVE)
+        named = naming.fitting(naming.file_names(images), naming.DISTINCTIVE)
         if not named:
             return frame
         cameras = [camera for _, camera in named[1]]

@@ -39,6 +39,11 @@ def find(folder: str) -> tuple[str, dict[str, list[str]]] | None:
     if listed_roots(folder):
         return "msmt17", {split: [os.path.join(folder, f"list_{split}.txt")] for split in _LISTED}
     inside = subfolders(folder)
+    # Unpacking an archive leaves one folder around everything.
+    if len(inside) == 1 and not legacy.record_files(folder):
+        (only,) = inside.values()
+        if not os.path.islink(only) and (found := find(only)) and found[0] != "tfrecords":
+            return found
     if "bounding_box_train" in inside:
         return "market1501", _splits(folder, inside, _MARKET)
     # Beside folders called just `train` and `val`, one such as `test_images` may have no labels.

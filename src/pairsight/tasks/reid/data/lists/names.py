@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ NOBODY = ("", "")
 DISTRACTOR = r"(?:^|/)0000(?:_c\d+s\d|C\dT\d)[^/]*$"
 
 _JUNK = re.compile(r"0*-0*1|junk", re.IGNORECASE)
-_CAMERA_FOLDER = re.compile(r"cam(?:era)?(?:[-_ ]?0*(\d+)|[-_ ]([a-z]))|cam((?-i:[A-Z]))", re.I)
+_CAMERA_FOLDER = re.compile(r"cam(?:era)?(?:[-_ ]?0*(\d+)|[-_ ]([a-z]))|cam((?-i:[A-Za-d]))", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,6 @@ class Pattern:
     example: str
     regex: str
     """Of a file's name. Its groups are the identity and the camera."""
-    distinctive: bool = True
-    """Whether no other name looks like this, so that it gives a camera to a known identity."""
 
     def read(self, names: Iterable[str]) -> list[tuple[str, str]]:
         matches = map(re.compile(self.regex, re.IGNORECASE).match, names)
@@ -38,16 +36,19 @@ MARKET = Pattern("market1501 names", "0002_c1s1_000451_03.jpg", r"(-1|\d+)_c0*(\
 MSMT17 = Pattern(
     "msmt17 names", "0000_000_01_0303morning_0015_0.jpg", r"(\d{4})_\d{3}_0?(\d+)_\d{4}[a-z]+_\d"
 )
-CUHK01 = Pattern("cuhk01 names", "0001003.png", r"(\d{4})00([1-4])\.\w+\Z", False)
-PATTERNS = (
-    MARKET,
-    Pattern("mars names", "0001C1T0001F001.jpg", r"(00-1|\d+)C(\d+)T\d+F\d"),
-    MSMT17,
-    CUHK01,
-)
-# VIPeR, PRID and CUHK02: in a camera's folder, a name starts with the identity.
+CUHK01 = Pattern("cuhk01 names", "0001003.png", r"(\d{4})00([1-4])\.\w+\Z")
+MARS = Pattern("mars names", "0001C1T0001F001.jpg", r"(00-1|\d+)C(\d+)T\d+F\d")
+PATTERNS = (MARKET, MARS, MSMT17, CUHK01)
+# No other name looks like these, so they give a camera to an identity that is listed.
+DISTINCTIVE = (replace(MARKET, regex=MARKET.regex + r"(?:s\d|_)"), MARS, MSMT17)
+# VIPeR and PRID: in a camera's folder, a name starts with the identity.
 IN_CAMERA_FOLDER = Pattern(
-    "camera folders", "cam_a/001_45.bmp", r"(?:person_?(?=\d+\.)|(?=\d{1,4}_\d+\.))(\d+)()", False
+    "camera folders", "cam_a/001_45.bmp", r"(?:person_?(?=\d+\.)|(?=\d{1,4}_\d+\.))(\d+)()"
+)
+# PRID and CUHK02 have several sets of camera folders, each with its own numbering.
+IN_CAMERA_SET = re.compile(r"/cam[^/]*/person_?(\d+)\.\w+$|(?:^|/)P\d/cam\d/(\d{3})_\d{5}\.\w+$")
+VIEW = re.compile(
+    r"c\d{1,3}|view[-_ ]?\w|front(?:al)?|profile|back|side|left|right|(?-i:[A-C])", re.I
 )
 
 

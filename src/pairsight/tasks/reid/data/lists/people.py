@@ -22,10 +22,13 @@ from pairsight.tasks.reid.data.lists.roles import IDENTITY_ROLES, has_column, on
 from pairsight.tasks.reid.data.settings import ReidDataset
 
 _NOT_KNOWN = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "unknown", "-", "?")
+_TRACKS = ("video", "clip", "track", "seq")
 
 
 def _encounter_columns(table: Table, dataset: ReidDataset, spare: list[int]) -> dict[str, int]:
     """`encounter`, and a `date` that orders them if that is another column."""
+    titled = {name_key(title) for title in table.names or ()}
+    has_identity = "identity" in dataset.columns or titled & {*IDENTITY_ROLES[1].name_keys()}
     titles = {name_key(table.title(column)): column for column in spare if table.samples[column]}
     named, dated = (
         [titles[key] for key in map(name_key, names) if key in titles]
@@ -35,8 +38,11 @@ def _encounter_columns(table: Table, dataset: ReidDataset, spare: list[int]) -> 
         if (given := dataset.columns["encounter"]) is None:
             return {}
         named = [given_column(table, "encounter", given)]
-    elif len(titles) == 1 and named:
-        return {}  # The list's only label is its identity, whatever it is called.
+    elif not has_identity and named:
+        # A list's only label is its identity, and a video or a tracklet may well stand for one.
+        is_track = name_key(table.title(named[0])).startswith(_TRACKS)
+        if is_track or len(titles) == 1:
+            return {}
     return dict(zip(("encounter", "date"), dict.fromkeys(named[:1] + dated[:1]), strict=False))
 
 
@@ -47,6 +53,9 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     taken = [
         *table.image_columns,
         *general_columns(table, (*IDENTITY_ROLES, SPLIT, BOX), given).values(),
+    ]
+    taken += [
+        given_column(table, r.name, n) for r in IDENTITY_ROLES if (n := given.columns.get(r.name))
     ]
     spare = [c for c in range(table.width) if c not in taken and table.samples[c]]
     spare = [c for c in spare if name_key(table.title(c)) not in camera.name_keys()]
@@ -60,7 +69,7 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     for role in (camera, *timed):
         frame[role.name] = frame[role.name].mask(frame[role.name].isin(_NOT_KNOWN), "")
     for role in timed:
-        frame[role.name] = encounters.days(frame[role.name])
+        frame[role.name] = encounters.days(frame[role.name], table.title(table.roles[role.name]))
         lists.notes.append(
             f"{table.file}: '{table.title(table.roles[role.name])}' gives the {role.name}s."
         )
@@ -74,7 +83,8 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         )
         if "camera" in table.roles or "camera" in given.columns:
             frame["camera"] = listed
-        lists.notes.append(f"{table.file} lists no identities, so they are read from its {form}.")
+        said = lists.doubts if form == "folders" else lists.notes
+        said.append(f"{table.file} lists no identities, so they are read from its {form}.")
         return lists.reject(frame, causes != "", causes[causes != ""])
     if "camera" not in table.roles and "camera" not in given.columns:
         frame = folders.add_cameras(frame, lists)

@@ -16,7 +16,7 @@ from pairsight.data.lists import (
     open_table,
     role_frame,
 )
-from pairsight.data.lists.boxes import has_boxes
+from pairsight.data.lists.boxes import box_columns, has_boxes
 from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.data.lists.yesno import is_outright
 from pairsight.errors import UserError, suggest
@@ -94,6 +94,9 @@ def _lists_pairs(table: Table, dataset: ReidDataset) -> bool:
     names = {name_key(name) for name in table.names or ()}
 
     has = partial(has_column, table, dataset)
+    # Beside one column of images, `face_x` and `face_y` are part of a box.
+    if len(table.image_columns) == 1 and box_columns(table, {}, range(table.width)):
+        return False
     if has(PAIR_ROLES[0]) and has(PAIR_ROLES[1]):
         return True
     if has(IDENTITY_ROLES[0]) and has(IDENTITY_ROLES[1]):
