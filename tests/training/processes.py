@@ -22,7 +22,7 @@ from pairsight.training.cluster import name_workers, reserved_port
 
 NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 SET_INTERFACE_FLAGS, INTERFACE_UP = 0x8914, 1
-PATIENCE_SECONDS = 900
+PATIENCE_SECONDS = 300
 
 on_return = []
 """What a worker calls between its function's return and its exit."""

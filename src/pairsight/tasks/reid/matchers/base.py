@@ -1,10 +1,10 @@
 """What a matcher is: work on each image, then work on each pair."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import wraps
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import keras
 import tensorflow as tf
@@ -20,6 +20,7 @@ from pairsight.tasks.reid.settings import ReidRun
 STRIPES = 4
 
 Features = dict[str, Tensor]
+Part = TypeVar("Part")
 """Each tensor has one row per image."""
 
 
@@ -146,23 +147,40 @@ class Matcher(keras.layers.Layer):
         return total
 
 
+def _once(make: Callable[["Outputs"], Part]) -> Callable[["Outputs"], Part]:
+    """Not `cached_property`: in Python 3.11 it holds one lock for all instances, and a replica that
+    waits for the others in a batch norm would keep them out for ever."""
+
+    @wraps(make)
+    def made(outputs: "Outputs") -> Part:
+        if make not in outputs.made:
+            outputs.made[make] = make(outputs)
+        return cast(Part, outputs.made[make])
+
+    return made
+
+
 class Outputs:
     """What a loss gets: any matcher's work on one replica's images, each part made on first use."""
 
     def __init__(self, matcher: Matcher, maps: Tensor, batch: Mapping[str, Tensor]) -> None:
         self.matcher, self.maps, self.batch = matcher, maps, batch
         self.penalty: Tensor | None = None
+        self.made: dict[object, object] = {}
 
-    @cached_property
+    @property
+    @_once
     def vectors(self) -> Tensor:
         return self.matcher.vectors(self.maps, True)
 
-    @cached_property
+    @property
+    @_once
     def embeddings(self) -> Tensor:
         """(images, length): the vectors at unit length."""
         return unit_length(self.vectors)
 
-    @cached_property
+    @property
+    @_once
     def sides(self) -> tuple[Features, Features]:
         """Every image as a and as b; in a listed batch, the first half as a and the rest as b."""
         matcher = self.matcher
@@ -174,7 +192,8 @@ class Outputs:
             return (matcher.encode_side(a, "a", True),) * 2
         return matcher.encode_side(a, "a", True), matcher.encode_side(b, "b", True)
 
-    @cached_property
+    @property
+    @_once
     def scores(self) -> Tensor:
         """(pairs,), for the batch's own pairs."""
         a, b = self.sides
