@@ -25,9 +25,7 @@ RESNET = {"model": "embedding", "backbone": "resnet18", "image_size": [128, 64],
 
 def _steps(stack: ExitStack, run: Trainer, count: int) -> Callable[[], float]:
     """A contestant that takes `count` steps as the training loop does."""
-    from pairsight.training.pipeline import Pipeline
-
-    pipeline = stack.enter_context(closing(Pipeline(run.sampler, run.devices, 0, run.plan.steps)))
+    pipeline = stack.enter_context(closing(run.pipeline(0, run.plan.steps)))
 
     def take() -> float:
         losses = [run.step([pipeline.next()], step, 1e-4)[0] for step in range(count)]
@@ -119,10 +117,8 @@ def input_pipeline(material: Material) -> Iterator[Figure]:
     augment = {"crop": True, "flip": True, "shift": 0.04, "erase": 0.5, "rotate": 11}
     keys: dict[str, Any] = {"batch_size": IMAGES, "augment": augment, "validate_every": 0}
     run = trainer(material, material.people(), model=ALIGN, steps=25, log_every=5, **keys)
-    from pairsight.training.pipeline import Pipeline
-
     count = 40 * material.rounds
-    with closing(Pipeline(run.sampler, run.devices, 0, count)) as pipeline:
+    with closing(run.pipeline(0, count)) as pipeline:
         start = time.process_time()
         for _ in range(count):
             pipeline.next()

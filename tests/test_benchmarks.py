@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from benchmarks.material import ALIGN, named
 from benchmarks.operations import operations
 from benchmarks.original.network import Original
 from benchmarks.original.records import read_records, write_records
+from benchmarks.training import _steps
 
 pytestmark = pytest.mark.slow
 
@@ -28,6 +30,15 @@ def data(tmp_path_factory):
     return engine.ingested(
         folder / "data", train=reid.write_list(folder / "p.csv", "a,b,label", rows)
     )
+
+
+def test_timed_steps_are_those_of_training(data, tmp_path):
+    run = engine.trainer(data, tmp_path, **reid.RUNS["listed"])
+    before = run.model.runner.get_weights()
+    with ExitStack() as stack:
+        assert _steps(stack, run, 2)() == 2
+    after = run.model.runner.get_weights()
+    assert any(not np.array_equal(before[name], after[name]) for name in before)
 
 
 def test_the_baseline_is_the_same_model_and_learns(data, tmp_path):

@@ -97,10 +97,14 @@ class Trainer:
         stale = self.progress.validations_since_best
         return self.progress.step >= self.plan.steps or stale >= (self.settings.patience or np.inf)
 
+    def pipeline(self, first: int, end: int) -> Pipeline:
+        """The run's batches with these numbers, loaded ahead."""
+        load = partial(load_batch, self.sampler, self.data.images.load)
+        return Pipeline(load, self.devices, first, end)
+
     def _run(self) -> None:
         settings, state, batches = self.settings, self.progress, self.settings.accumulate
-        load = partial(load_batch, self.sampler, self.data.images.load)
-        pipeline = Pipeline(load, self.devices, state.step * batches, self.plan.steps * batches)
+        pipeline = self.pipeline(state.step * batches, self.plan.steps * batches)
         bar = progress("Training", self.plan.steps, "step", state.step)
         bar.disable = bar.disable or not self.devices.chief
         with closing(pipeline), bar, stop_requests() as stop:
