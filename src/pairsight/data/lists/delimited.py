@@ -55,7 +55,7 @@ def read_delimited(file: str, blocks: Iterator[str], given: str | None, fewest: 
 def _marked(file: str, blocks: Iterable[str], separator: str) -> Iterator[str]:
     row = 0
     for block in blocks:
-        text = block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
+        text = io.IncrementalNewlineDecoder(None, translate=True).decode(block, final=True)
         text = text.replace("\t", " ") if separator == " " else text
         text = text.replace("\0", _NUL) + "\n" * (text[-1] != "\n")
         marked = text.replace("\n", separator + _ROW_END + separator)
@@ -79,13 +79,16 @@ def _parse(texts: Iterator[str], separator: str) -> tuple[list[str], np.ndarray]
         sep="\0",
         lineterminator="\n",
         names=["cell"],
-        dtype=object,
+        dtype="category",  # A pair list repeats each path, which then becomes a string once.
+        low_memory=False,
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=separator == " ",  # A run of spaces is one separator.
         chunksize=_CHUNK_CELLS,
     ):
-        parts.append(np.fromiter(map(numbers.__getitem__, chunk["cell"].tolist()), np.int32))
+        cells = chunk["cell"].array
+        places = np.fromiter(map(numbers.__getitem__, cells.categories.tolist()), np.int32)
+        parts.append(places[cells.codes])
     return list(numbers), np.concatenate(parts)
 
 

@@ -35,8 +35,8 @@ def data_rows(
     # Of two lengths that are equally common, the longer one loses no cell.
     lengths = np.bincount(data.lengths)
     width = len(lengths) - 1 - int(lengths[::-1].argmax())
-    skipped = table.rows(~kept & (table.lengths == width))
-    data.commented = [line for line, row in skipped if _is_commented_out(row)]
+    skipped = table.rows(np.flatnonzero(~kept))
+    data.commented = [line for line, row in skipped if len(row) == width and _is_commented_out(row)]
     names = None if at is None else [composed(name) for name in table.head[at]]
     if names is None or _is_numbering(names):
         return replace(data, width=width)

@@ -161,10 +161,11 @@ def _references(
     paths: list[str] = []
     stems, faults, places = Stems(), [], places.copy()
     for number, base in enumerate(bases.categories):
-        rows = bases.codes == number
-        among, used = pd.factorize(places[rows])
-        places[rows] = among + len(paths)
-        for path in resolve_paths([words[word] for word in used], base):
+        own = words
+        if len(bases.categories) > 1:
+            among, used = pd.factorize(places[rows := bases.codes == number])
+            places[rows], own = among + len(paths), [words[word] for word in used]
+        for path in resolve_paths(own, base):
             files = stems.files(path)
             paths.append(files[0] if files else path)
             faults.append(f"{' and '.join(files)} both fit: add the suffix" * (len(files) > 1))

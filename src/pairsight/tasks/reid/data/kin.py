@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 AGREEMENT = 0.9
+JUDGED_PAIRS = 50_000
 
 
 def groupings(names: Sequence[str]) -> Iterator[np.ndarray]:
@@ -18,6 +19,8 @@ def groupings(names: Sequence[str]) -> Iterator[np.ndarray]:
 
 def fitting_groups(names: Sequence[str], pairs: np.ndarray) -> np.ndarray | None:
     """The grouping that holds positive pairs together and negative ones apart, if one does."""
+    if len(pairs) > JUDGED_PAIRS:
+        pairs = pairs[np.random.default_rng(0).integers(len(pairs), size=JUDGED_PAIRS)]
     same = pairs[:, 2] == 1
     if same.all() or not same.any():
         return None

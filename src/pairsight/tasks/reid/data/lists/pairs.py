@@ -45,9 +45,13 @@ def read_records(
 def check_direction(frame: pd.DataFrame, source: str, lists: Lists) -> None:
     """Warn if the pairs within a folder are "different" and those across folders "same"."""
 
+    numbers: dict[str, int] = {}
+
     def folders(images: pd.Series) -> np.ndarray:
         codes, unique = pd.factorize(images)
-        return np.array([os.path.dirname(image) for image in unique], dtype=object)[codes]
+        return np.array([numbers.setdefault(os.path.dirname(i), len(numbers)) for i in unique])[
+            codes
+        ]
 
     together = folders(frame["image_a"]) == folders(frame["image_b"])
     same = frame["label"].to_numpy() == YES
