@@ -63,15 +63,15 @@ def test_a_released_checkpoint_resumes_when_its_lists_are_read_in_another_way(tm
 
 def test_a_list_that_is_now_read_otherwise_trains_again_and_the_log_says_how(old):
     """A column of splits stands in for one that the release would have ignored."""
-    config, first = config_of(old), old.model("embedding")
-    source = old / config["datasets"][config["runs"]["embedding"]["dataset"]]["train"]
+    config, first = config_of(old), old.model("metric")
+    source = old / config["datasets"][config["runs"]["metric"]["dataset"]]["train"]
     table = pd.read_csv(source)
     held = table["identity"].isin(table["identity"].unique()[-3:])
     table.assign(split=held.map({True: "val", False: "train"})).to_csv(source, index=False)
-    output = old.snakemake("results/embedding/model")
+    output = old.snakemake("results/metric/model")
     assert "trains again: the images or splits changed; an upgrade may be the cause" in output
     assert f"now read so: {source.relative_to(old.folder)} gives its own splits" in output
-    kept = (old / "kept-models/embedding").rglob("weights.safetensors")
+    kept = (old / "kept-models/metric").rglob("weights.safetensors")
     assert first["weights.safetensors"] in [path.read_bytes() for path in kept]
 
 

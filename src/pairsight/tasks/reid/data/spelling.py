@@ -54,9 +54,9 @@ def audit_spelling(identities: pd.Series) -> list[str]:
     if groups := _alike(sizes):
         shown = "; ".join(" and ".join(f"'{name}'" for name in names) for names in groups[:_SHOWN])
         warnings.append(
-            f"{len(groups):,} sets of identities are spelled almost alike, and count as different "
-            f"individuals: {shown}{'; ...' * (len(groups) > _SHOWN)}. If a set is one individual, "
-            "spell it one way."
+            f"{sum(map(len, groups)):,} identities are spelled almost like another, and count as "
+            f"different individuals: {shown}{'; ...' * (len(groups) > _SHOWN)}. Where they are "
+            "one, spell it one way."
         )
     long = [name for name in sizes.index if len(name) > 15 and name.isdecimal()]
     cut = long if len(long) > 1 and not any(name[15:].strip("0") for name in long) else []
