@@ -71,7 +71,7 @@ def test_a_list_that_is_now_read_otherwise_trains_again_and_the_log_says_how(old
     output = old.snakemake("results/metric/model")
     assert "trains again: the images or splits changed; an upgrade may be the cause" in output
     assert f"now read so: {source.relative_to(old.folder)} gives its own splits" in output
-    kept = (old / "kept-models/metric").rglob("weights.safetensors")
+    kept = (old / "kept-models/results/metric").rglob("weights.safetensors")
     assert first["weights.safetensors"] in [path.read_bytes() for path in kept]
 
 
