@@ -32,7 +32,7 @@ class Task(ABC, Generic[Data, Run]):
 
     @abstractmethod
     def read(self, dataset: Data) -> Lists:
-        """Read the lists, without opening an image."""
+        """Read the lists, without decoding an image."""
 
     @abstractmethod
     def describe(self, scanned: Lists) -> Json:

@@ -18,7 +18,7 @@ from dvc.utils.serialize import ParseError, load_yaml, parse_yaml
 from pairsight.config.runs import expand_run
 from pairsight.errors import UserError
 from pairsight.workflow.housekeeping import safeguard
-from pairsight.workflow.kept import entries
+from pairsight.workflow.kept import is_kept
 from pairsight.workflow.paths import INPUTS
 from pairsight.workflow.plan import Plan
 from pairsight.workflow.receipts import proven
@@ -75,7 +75,7 @@ def fetch_models(plan: Plan, config_file: Path) -> None:
         job.name
         for job in plan.jobs()
         if job.content["kind"] == "train" and not proven(job)
-        if job.content["training_key"] not in [entry.key for entry in entries(plan.paths, job.name)]
+        if not is_kept(plan.paths, job.name, job.content["training_key"])
     }
     # DVC's own reader, for which `1e-3` is the number that it wrote into the lock.
     ours = _runs(load_yaml(config_file))

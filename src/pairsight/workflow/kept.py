@@ -95,6 +95,10 @@ def entries(paths: Paths, run: str) -> list[Trained]:
     return [entry for entry in map(Trained, folders) if entry.description]
 
 
+def is_kept(paths: Paths, run: str, key: str) -> bool:
+    return any(entry.key == key for entry in entries(paths, run))
+
+
 def keep(paths: Paths, folder: Path) -> None:
     """Keep the model in a run's `folder`, be it from another Pairsight or another machine."""
     model = Trained(folder)

@@ -16,7 +16,7 @@ from pairsight.tasks import get_task
 from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.contents import Contents, fingerprint
 from pairsight.workflow.job import Job
-from pairsight.workflow.kept import entries
+from pairsight.workflow.kept import is_kept
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
     doubtful = own_weights and (settings.weights.exclude or settings.weights.path)
     if not (doubtful or settings.freeze or settings.learning_rate_multipliers):
         return
-    if job.content["training_key"] in [entry.key for entry in entries(job.paths, job.name)]:
+    if is_kept(job.paths, job.name, job.content["training_key"]):
         return
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     start_tensorflow()

@@ -1,4 +1,4 @@
-"""Reads `path,label` lists and folders of classes. No image is opened."""
+"""Reads `path,label` lists and folders of classes. No image is decoded."""
 
 import os
 from pathlib import Path

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.lists import Lists
+from pairsight.data.lists.parts import SPLITS
 from pairsight.data.splits import missing_fractions
 from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError
@@ -25,8 +26,6 @@ from pairsight.tasks.reid.data.identities import (
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.data.spelling import audit_spelling
 from pairsight.tasks.reid.data.splitting import split_members, split_pairs
-
-ORDER = ("train", "val", "test", "query", "gallery")
 
 
 @dataclass
@@ -197,7 +196,7 @@ def _complete(
         joined = members["query"].joined(members["gallery"])
         members["test"] = joined.where(~np.isin(joined.identities, distractors))
         splits.notes.append("Test pairs are drawn from the query and gallery images.")
-    for split in ORDER[:3]:
+    for split in SPLITS[:3]:
         source = dataset.sources().get(split, dataset.train)
         _check_usable(split, members[split], pairs.get(split), source)
         if split != "train" and split not in pairs:
@@ -215,7 +214,7 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
             continue
         members = _members(frame, scanned.names, *labels)
         # Distractors share a label, not an identity, so they belong in a gallery alone.
-        kept = ~np.isin(members.identities, distractors) | (split in ORDER[3:])
+        kept = ~np.isin(members.identities, distractors) | (split in SPLITS[3:])
         given.members[split] = members.where(kept)
 
     splits = _Splits(dict(given.members), dict(given.pairs))
@@ -245,7 +244,7 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
     if junk := scanned.meta.get("junk"):
         splits.notes.append(f"{junk:,} junk images (identity -1) are left out.")
 
-    order = [split for split in ORDER if split in splits.members]
+    order = [split for split in SPLITS if split in splits.members]
     arrays = {f"{split}_pairs": rows for split, rows in splits.pairs.items()}
     for split in order:
         arrays |= splits.members[split].to_arrays(split)

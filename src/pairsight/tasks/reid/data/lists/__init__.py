@@ -1,4 +1,4 @@
-"""Reads a re-identification dataset's lists, folders and records. No image is opened."""
+"""Reads a re-identification dataset's lists, folders and records. No image is decoded."""
 
 import os
 import re
