@@ -1,28 +1,41 @@
-"""`load`: joins a model folder, its task and a runner."""
+"""`load`: joins a model folder or an export, its task and a runner."""
 
 import os
 from pathlib import Path
 from pkgutil import resolve_name
 
+from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
+from pairsight.core.settings import RunSettings
+from pairsight.inference.export.stored import Export
 from pairsight.inference.predictor import Predictor
-from pairsight.inference.runners import with_tensorflow
+from pairsight.inference.runners import with_best_runtime, with_tensorflow
 from pairsight.plugins import load_plugins
-from pairsight.tasks import get_task
+from pairsight.tasks import get_outline, get_task
+
+# Asking the task would import its list readers, which take longer than a whole `compare`.
+PREDICTORS = {"reid": "pairsight.tasks.reid.inference.predictor:PairPredictor"}
 
 
 def open_model(path: str | os.PathLike[str]) -> Predictor:
-    """As `load`, but TensorFlow starts only once the first inputs have been checked."""
+    """As `load`, but the network is built only once the first inputs have been checked."""
     # Only the environment names plugins. A model folder cannot, so it cannot run code.
     load_plugins()
-    stored = ModelFolder(Path(path).expanduser())
-    task = get_task(stored.task_name)
-    predictor: type[Predictor] = resolve_name(task.predictor)
-    return predictor(stored, task, lambda: with_tensorflow(stored, task))
+    path = Path(path).expanduser()
+    stored = Export.at(path) or ModelFolder(path)
+    name, outline = stored.task_name, get_outline(stored.task_name)
+
+    def start() -> Model[RunSettings]:
+        if isinstance(stored, Export):
+            return stored.model(outline)
+        return with_best_runtime(stored, outline, lambda: with_tensorflow(stored, get_task(name)))
+
+    predictor: type[Predictor] = resolve_name(PREDICTORS.get(name) or get_task(name).predictor)
+    return predictor(stored, outline, lambda: get_task(name), start)
 
 
 def load(path: str | os.PathLike[str]) -> Predictor:
-    """The trained model in a folder such as `results/<run>/model`."""
+    """The trained model in a folder such as `results/<run>/model`, or in an ONNX export."""
     predictor = open_model(path)
     _ = predictor.model
     return predictor

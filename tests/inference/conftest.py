@@ -9,6 +9,8 @@ from support.cases import MODULES
 from support.engine import ingested, run_settings
 
 from pairsight import api
+from pairsight.core.model_folder import ModelFolder
+from pairsight.inference.graphs import own_file, write_graphs
 from pairsight.inference.runners import with_tensorflow
 from pairsight.tasks import get_task
 
@@ -26,6 +28,7 @@ def saved(tmp_path_factory):
     def make(task, run, matcher=None):
         import keras
 
+        from pairsight.inference.export.weightless import convert
         from pairsight.training.model import KerasModel
 
         images, data = dataset(task)
@@ -38,6 +41,7 @@ def saved(tmp_path_factory):
         model.calibrate(data)
         folder = tmp_path_factory.mktemp(run) / "model"
         model.save(folder, {})
+        write_graphs(own_file(stored := ModelFolder(folder)), stored, convert(model))
         return SimpleNamespace(folder=folder, model=model, images=images, data=data)
 
     return make

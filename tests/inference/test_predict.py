@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from release.values import differences
 from support.cases import MODULES
 from support.commands import pairsight as command
 from support.commands import refusal
@@ -26,7 +27,7 @@ def test_files_folders_and_lists_give_the_same_records(saved, task):
     for inputs in (files, ["some"], ["list.csv"]):
         result = command("predict", case.folder, *inputs, "--json", "--output", "out.csv").json
         assert [record.pop("image") for record in result["predictions"]] == files
-        assert result["predictions"] == expected
+        assert not differences(expected, result["predictions"])
         assert pd.read_csv("out.csv")["image"].tolist() == files
     if task != "reid":
         assert "Use `predict`" in refusal("compare", case.folder, *files[:2])

@@ -20,6 +20,8 @@ class Project:
         self.folder, self.warm = Path(folder), True
         self.environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            # Conversion for ONNX Runtime would add seconds to each training.
+            "PAIRSIGHT_RUNTIME": "tensorflow",
             "DVC_SITE_CACHE_DIR": str(self.folder.parent / "dvc-site-cache"),
             **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},

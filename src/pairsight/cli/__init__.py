@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pairsight.cli import check, export, inference, project, records, score
+from pairsight.cli import answers, check, export, inference, project, records, score
 from pairsight.errors import UserError
 from pairsight.progress import start_logging
 
@@ -19,6 +19,10 @@ app.command()(project.upgrade)
 app.command()(check.check)
 app.command()(inference.compare)
 app.command()(inference.search)
+app.command()(answers.identify)
+app.command()(answers.group)
+app.command()(answers.review)
+app.command()(answers.evaluate)
 app.command()(inference.predict)
 app.command()(export.export)
 app.command()(records.write_records)

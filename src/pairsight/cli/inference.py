@@ -6,18 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from pairsight.cli.options import ModelArgument, RootOption, SetOption, check_output, dataset_of
-from pairsight.cli.output import JsonFlag, show
+from pairsight.cli.options import (
+    InputsArgument,
+    ModelArgument,
+    PageOption,
+    RootOption,
+    SetOption,
+    check_output,
+    dataset_of,
+    keys_of,
+)
+from pairsight.cli.output import JsonFlag, report
 from pairsight.errors import UserError
 from pairsight.files import atomic_file, csv_text, write_csv
 
 log = logging.getLogger(__name__)
-
-
-def _report(result: dict[str, Any], as_json: bool, text: str) -> None:
-    show(result if as_json else {"warnings": result["warnings"]}, as_json)
-    if text and not as_json:
-        print(text.encode(errors="backslashreplace").decode())
 
 
 def _verdict(answer: dict[str, Any]) -> str:
@@ -56,29 +59,27 @@ def compare(
             Image.fromarray(predictor.explain(a, b)).save(partial)
         result["explanation"] = str(explain)
         log.info("Wrote %s. Yellow marks what counted most.", explain)
-    _report(result, as_json, "\n".join(lines))
+    report(result, as_json, "\n".join(lines))
 
 
 def _search_text(search: dict[str, Any]) -> str:
-    from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
+    from pairsight.tasks.reid.inference import wording
+    from pairsight.tasks.reid.inference.verdicts import percent
+
+    def line(match: dict[str, Any]) -> str:
+        notes = [match["identity"], "the query itself" * match["is_query"]]
+        return (
+            f"  {match['rank']:>4}  {'found' if match['found'] else _verdict(match):<9}  "
+            f"{percent(match['probability']):>11}  {match['score']:>7.3f}  {match['image']}"
+            + "".join(f" ({note})" for note in notes if note)
+        )
 
     lines = []
     for result in search["results"]:
-        note = "" if result["found"] else ": no match passes the threshold; these come closest"
+        note = "" if result["found"] else f": {wording.NOT_FOUND}"
         lines += [result["query"] + note, "  rank  verdict    probability    score  image"]
-        lines += [
-            f"  {match['rank']:>4}  {_verdict(match):<9}  {percent(match['probability']):>11}  "
-            f"{match['score']:>7.3f}  {match['image']}{' (the query itself)' * match['is_query']}"
-            for match in result["matches"]
-        ]
-        lines.append("")
-    lines.append(describe_threshold(search))
-    if (by_chance := round(search["far"] * search["gallery_images"])) > 1:
-        lines.append(
-            f"At that rate, about {by_chance:,} of the {search['gallery_images']:,} gallery "
-            "images pass by chance."
-        )
-    return "\n".join(lines)
+        lines += [*map(line, result["matches"]), ""]
+    return "\n".join([*lines, wording.search_threshold(search)])
 
 
 def search(
@@ -86,7 +87,7 @@ def search(
     queries: Annotated[
         list[Path], typer.Argument(metavar="QUERY...", help="Images, folders or lists.")
     ],
-    gallery: Annotated[Path, typer.Option(metavar="DIR", help="The folder to search in.")],
+    gallery: Annotated[Path, typer.Option(metavar="LIST_OR_DIR", help="The images to search in.")],
     top: Annotated[int, typer.Option(min=1, help="Matches to show for each query.")] = 10,
     shortlist: Annotated[
         int, typer.Option(min=1, help="Nearest embeddings that the matcher scores.")
@@ -94,43 +95,37 @@ def search(
     index: Annotated[
         Path | None, typer.Option(help="The gallery's index. By default, a file in the cache.")
     ] = None,
-    page: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page of the matches.")
-    ] = None,
+    page: PageOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the best matches of each query in a folder of images."""
+    """Find the best matches of each query in a folder or a list of images."""
     from pairsight.api import open_model
-    from pairsight.inference.inputs import gather, read_image_list
     from pairsight.tasks.reid.inference.page import write_page
+    from pairsight.tasks.reid.inference.sheets import search_sheet
 
-    check_output(page, queries)
+    check_output(page, [*queries, gallery])
     predictor = open_model(model)
-    dataset = dataset_of(predictor.task.name, queries[0], root, settings)
-    rows, warnings = gather(list(map(str, queries)), dataset, read_image_list)
+    keys = keys_of(predictor.outline.name, root, settings)
     result = predictor.search(
-        rows["image"].tolist(), gallery, top=top, shortlist=shortlist, index=index
+        queries, gallery, top=top, shortlist=shortlist, index=index, settings=keys
     )
-    result["warnings"] += warnings
     log.info(
         "The gallery has %d images, %d of them newly encoded.",
         result["gallery_images"],
         result["newly_encoded"],
     )
     if page:
-        write_page(page, result)
+        write_page(page, search_sheet(result))
         result["page"] = str(page)
         log.info("Wrote %s.", page)
-    _report(result, as_json, _search_text(result))
+    report(result, as_json, _search_text(result))
 
 
 def predict(
     model: ModelArgument,
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Images, folders or lists.")
-    ],
+    inputs: InputsArgument,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="By default, the CSV is printed.")
     ] = None,
@@ -145,12 +140,13 @@ def predict(
 
     check_output(output, inputs)
     predictor = open_model(model)
-    dataset = dataset_of(predictor.task.name, inputs[0], root, settings)
+    dataset = dataset_of(predictor.outline.name, inputs[0], root, settings)
     rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list)
+    warnings = predictor.warnings(rows.to_numpy().ravel()) + warnings
     records = predictor.predict_rows(rows)
-    result = {"task": predictor.task.name, "predictions": records, "warnings": warnings}
+    result = {"task": predictor.outline.name, "predictions": records, "warnings": warnings}
     if output:
         write_csv(output, as_table(records))
         result["output"] = str(output)
         log.info("Wrote %d rows to %s.", len(records), output)
-    _report(result, as_json, "" if output or as_json else csv_text(as_table(records)).rstrip("\n"))
+    report(result, as_json, "" if output or as_json else csv_text(as_table(records)).rstrip("\n"))

@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from pairsight.data.settings import DatasetSettings
 
 ModelArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model folder, such as results/<run>/model.")
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A model folder, such as results/<run>/model, or an ONNX export."
+    ),
+]
+InputsArgument = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Images, folders or lists.")
+]
+PageOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a page with the pictures.")
 ]
 RootOption = Annotated[Path | None, typer.Option(help="Where a list's image paths start.")]
 SetOption = Annotated[
@@ -42,6 +51,13 @@ def dataset_of(
 
     values = {"task": task, "train": str(source), "root": root and str(root)}
     return parse_dataset(values | dict(map(_setting, settings or [])), "")
+
+
+def keys_of(task: str, root: Path | None, settings: list[str] | None) -> dict[str, Any]:
+    """The dataset keys that `--root` and `--set` give, checked as a config's would be."""
+    if settings:
+        dataset_of(task, Path("list"), root, settings)
+    return {"root": root and str(root)} | dict(map(_setting, settings or []))
 
 
 def check_output(path: Path | None, inputs: list[Path]) -> None:

@@ -31,3 +31,10 @@ def show(result: Mapping[str, Any], as_json: bool) -> None:
     width = max(map(len, shown), default=0)
     for key, value in shown.items():
         print(f"{key:<{width}}  {f'{value:.4f}' if isinstance(value, float) else value}")
+
+
+def report(result: Mapping[str, Any], as_json: bool, text: str) -> None:
+    """The result as JSON, or else its warnings and `text`."""
+    show(result if as_json else {"warnings": result["warnings"]}, as_json)
+    if text and not as_json:
+        print(text.encode(errors="backslashreplace").decode())

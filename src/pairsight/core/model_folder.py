@@ -1,23 +1,27 @@
 """The `model/` folder: `model.json` and `weights.safetensors`. Neither can hold code."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pydantic
 import safetensors.numpy
 
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
-from pairsight.core.settings import Run, RunSettings
-from pairsight.core.task import AnyTask
+from pairsight.core.settings import Outline, Run, RunSettings
 from pairsight.errors import UserError
 from pairsight.files import (
     Json,
     atomic_folder,
     file_digest,
     read_versioned,
+    value_digest,
     write_bytes,
     write_json,
 )
+
+if TYPE_CHECKING:
+    from pairsight.core.task import AnyTask
 
 FORMAT_VERSION = 1
 
@@ -39,27 +43,46 @@ def write_model(
         write_json(partial / "model.json", description)
 
 
-class ModelFolder:
+class StoredModel:
+    """What a model folder and an export both say of their model."""
+
+    def __init__(self, file: Path, version: int) -> None:
+        self.file, self.path = file, file.parent
+        self.description = read_versioned(file, version)
+        sections = ("settings", "meta", "calibration")
+        if not all(isinstance(self.description.get(key), dict) for key in sections):
+            raise UserError(f"{file} is damaged. Copy the model again.")
+        self.task_name = str(self.description.get("task"))
+
+    @property
+    def key(self) -> str:
+        """The settings count too: the same weights give other vectors at another image size."""
+        return value_digest([self.description.get(part) for part in ("weights_sha256", "settings")])
+
+    @property
+    def trained_on_boxes(self) -> bool:
+        return bool(self.description.get("provenance", self.description).get("boxes"))
+
+    def settings(self, task: "AnyTask | Outline") -> RunSettings:
+        try:
+            return task.run_type.model_validate(self.description["settings"])
+        except pydantic.ValidationError:
+            raise UserError(
+                f"{self.path}: {self.file.name} is damaged, or from a newer Pairsight. Restore it "
+                "or upgrade."
+            ) from None
+
+
+class ModelFolder(StoredModel):
     def __init__(self, path: Path) -> None:
         """`path` may also be the run's folder."""
         found = [folder for folder in (path, path / "model") if (folder / "model.json").is_file()]
         if not found:
             raise UserError(f"{path} is not a model folder. Give one such as results/<run>/model.")
-        self.path = found[0]
-        self.description = read_versioned(self.path / "model.json", FORMAT_VERSION)
-        sections = ("settings", "meta", "calibration")
-        if not all(isinstance(self.description.get(key), dict) for key in sections):
-            raise UserError(f"{self.path / 'model.json'} is damaged. Copy the model again.")
-        self.task_name = str(self.description.get("task"))
+        super().__init__(found[0] / "model.json", FORMAT_VERSION)
 
-    def settings(self, task: AnyTask) -> RunSettings:
-        try:
-            settings = task.run_type.model_validate(self.description["settings"])
-        except pydantic.ValidationError:
-            raise UserError(
-                f"{self.path}: model.json is damaged, or from a newer Pairsight. Restore it or "
-                "upgrade."
-            ) from None
+    def settings(self, task: "AnyTask | Outline") -> RunSettings:
+        settings = super().settings(task)
         settings.check()
         return settings
 

@@ -62,6 +62,10 @@ def box_reference(path: str, corners: Sequence[float], fractions: bool) -> str:
     return f"{path}#xywh={'percent:' * fractions}{','.join(numbers)}"
 
 
+def is_box(reference: str) -> bool:
+    return bool(_BOX.search(reference))
+
+
 def source_file(reference: str) -> str:
     """The file on disk behind a reference."""
     part = _EMBEDDED.search(reference) or _BOX.search(reference)

@@ -10,7 +10,7 @@ from pairsight.data import images
 from pairsight.data.lists import BOX, IMAGE, Lists, image_columns, read_table
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.ingest import scan, with_skipped
-from pairsight.errors import UserError, listing
+from pairsight.errors import Problem, UserError, listing
 
 ListReader = Callable[[str, DatasetSettings, Lists], pd.DataFrame]
 
@@ -20,22 +20,65 @@ SHOWN_PROBLEMS = 20
 
 def read_image_list(path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
     """The images of any task's list, cropped to any boxes. Labels are not needed."""
-    return read_table(path, [IMAGE, BOX], dataset, lists)
+    columns = {role: name for role, name in dataset.columns.items() if role in ("image", "box")}
+    return read_table(path, [IMAGE, BOX], dataset.model_copy(update={"columns": columns}), lists)
+
+
+def without_split_doubts(doubts: list[str]) -> list[str]:
+    """A command reads its list as a dataset's `train`, which is nothing that its user said."""
+    return [doubt for doubt in dict.fromkeys(doubts) if "is given as `" not in doubt]
+
+
+def is_one_image(path: str) -> bool:
+    """An image file or a box in one, and not a folder or a list."""
+    if os.path.isdir(path) or path.lower().endswith(LIST_SUFFIXES):
+        return False
+    return images.source_file(path) != path or images.is_image(path)
 
 
 def _rows(path: str, dataset: DatasetSettings, read_list: ListReader, lists: Lists) -> pd.DataFrame:
-    if not os.path.exists(path):
+    if not os.path.exists(images.source_file(path)):
         raise UserError(f"{path}: no such file or folder. Check the path.")
     if os.path.isdir(path):
         if not (found := images.walk_images(path)[0]):
             raise UserError(f"{path} holds no {images.FORMAT_NAMES} image. Check the path.")
-    elif path.lower().endswith(LIST_SUFFIXES) or not images.is_image(path):
+    elif not is_one_image(path):
         return read_list(path, dataset, lists)
     else:
         found = [path]
-        if dataset.on_bad_rows == "stop":
-            images.load(path)  # Its message suits a file better than one about rows.
     return pd.DataFrame({"file": path, "row": 0, "image": pd.Series(found, dtype=object)})
+
+
+def listed(
+    paths: Sequence[str], dataset: DatasetSettings, read_list: ListReader, lists: Lists
+) -> pd.DataFrame:
+    """`file`, `row`, and `image` or `image_a` and `image_b`, in the order given."""
+    frames = [_rows(os.path.expanduser(path), dataset, read_list, lists) for path in paths]
+    for path, frame in zip(paths, frames, strict=True):
+        if image_columns(frame) != image_columns(frames[0]):
+            raise UserError(
+                f"Of {paths[0]} and {path}, one gives pairs and the other single images. "
+                "Run the command once for each kind."
+            )
+    return pd.concat(frames, ignore_index=True)
+
+
+def check_rows(
+    rows: pd.DataFrame, problems: list[Problem], dataset: DatasetSettings, source: object
+) -> None:
+    """Refuse bad rows unless the dataset skips them, and inputs that leave no good row."""
+    if not problems and rows.empty:
+        raise UserError(f"{source} is empty: it lists no image. Add some, or give another list.")
+    if not problems or not (dataset.on_bad_rows == "stop" or rows.empty):
+        return
+    if len(problems) == 1 and is_one_image(problems[0].file):
+        images.load(problems[0].file)  # Its message suits a file better than one about rows.
+    remedy = (
+        "Mend these" + ", or add `--set on_bad_rows=skip` to leave them out" * bool(len(rows)) + "."
+    )
+    if any("no such file" in problem.cause for problem in problems):
+        remedy += " A list's image paths start at its folder, unless `--root` names another."
+    raise UserError(f"Some inputs cannot be used:\n{listing(problems, SHOWN_PROBLEMS)}\n{remedy}")
 
 
 def gather(
@@ -46,21 +89,9 @@ def gather(
     Every image has been decoded once, so a bad one stops the command before the model loads.
     """
     lists = Lists()
-    frames = [_rows(os.path.expanduser(path), dataset, read_list, lists) for path in paths]
-    for path, frame in zip(paths, frames, strict=True):
-        if image_columns(frame) != image_columns(frames[0]):
-            raise UserError(
-                f"Of {paths[0]} and {path}, one gives pairs and the other single images. "
-                "Run the command once for each kind."
-            )
-    lists.frames["input"] = pd.concat(frames, ignore_index=True)
+    lists.frames["input"] = listed(paths, dataset, read_list, lists)
     scanned = scan(lists)
     rows, names = scanned.frames["input"], np.array(scanned.names, dtype=object)
-    if scanned.problems and (dataset.on_bad_rows == "stop" or rows.empty):
-        remedy = "Mend these, or add `--set on_bad_rows=skip` to leave them out."
-        if any("no such file" in problem.cause for problem in scanned.problems):
-            remedy += " A list's image paths start at its folder, unless `--root` names another."
-        lines = listing(scanned.problems, SHOWN_PROBLEMS)
-        raise UserError(f"Some inputs cannot be used:\n{lines}\n{remedy}")
+    check_rows(rows, scanned.problems, dataset, paths[0])
     named = {column: names[rows[column].to_numpy()] for column in image_columns(rows)}
     return pd.DataFrame(named, dtype=object), with_skipped(lists.warnings, scanned)

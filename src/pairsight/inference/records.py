@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 Record = dict[str, Any]
 
@@ -18,8 +19,10 @@ def _cells(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, int(value) if isinstance(value, bool) else value
 
 
-def as_table(records: list[Record]) -> pd.DataFrame:
+def as_table(records: list[Record]) -> "pd.DataFrame":
     """A row per record. An embedding is spread over columns; what varies in length is JSON."""
+    import pandas as pd
+
     return pd.DataFrame(
         [dict(cell for item in record.items() for cell in _cells(*item)) for record in records]
     )

@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
+from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
-from pairsight.core.settings import EvaluationSettings, RunSettings
-from pairsight.core.task import AnyTask
+from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.errors import UserError, suggest
+from pairsight.inference.graphs import Graphs, cached_file, own_file, read_graphs, write_graphs
+from pairsight.inference.onnx_runner import OnnxRunner
+from pairsight.training.gpus import visible_gpus
 from pairsight.training.runtime import start_tensorflow
 
 if TYPE_CHECKING:
+    from pairsight.core.task import AnyTask
     from pairsight.training.devices import Devices
     from pairsight.training.model import KerasModel
+
+RUNTIMES = ("onnx", "tensorflow")
+
+log = logging.getLogger(__name__)
 
 
 def with_tensorflow(
@@ -30,3 +44,83 @@ def with_tensorflow(
     model.runner.set_weights(weights)
     model.calibration = stored.description["calibration"]
     return model
+
+
+def _chosen_runtime() -> str:
+    return os.environ.get("PAIRSIGHT_RUNTIME", "").lower()
+
+
+def _wants_tensorflow() -> bool:
+    if chosen := _chosen_runtime():
+        if chosen not in RUNTIMES:
+            raise UserError(f"PAIRSIGHT_RUNTIME is '{chosen}'. {suggest(chosen, RUNTIMES)}")
+        return chosen == "tensorflow"
+    if not visible_gpus():
+        return False
+    start_tensorflow()
+    import tensorflow as tf
+
+    return bool(tf.config.list_physical_devices("GPU"))
+
+
+def _converted(stored: ModelFolder, model: KerasModel[RunSettings]) -> Graphs | None:
+    try:
+        from pairsight.inference.export.weightless import convert
+
+        return convert(model)
+    except Exception as error:  # A plugin's layers may be anything, and TensorFlow runs them.
+        cause = str(error).strip().partition("\n")[0][:200]
+        log.warning(
+            "%s cannot run without TensorFlow, and so starts slower: %s", stored.path, cause
+        )
+        return None
+
+
+def add_graphs(stored: ModelFolder, task: AnyTask) -> None:
+    """Let a newly trained model run without TensorFlow. If that fails, the model is as it was."""
+    if _chosen_runtime() == "tensorflow":
+        return
+    try:
+        start_tensorflow()
+        import tensorflow as tf
+
+        # The job may have given its GPUs back.
+        with tf.device("CPU:0"):
+            if graphs := _converted(stored, with_tensorflow(stored, task)):
+                write_graphs(own_file(stored), stored, graphs)
+    except Exception as error:
+        log.warning("Cannot write %s, which only saves time: %s", own_file(stored), error)
+
+
+def with_best_runtime(
+    stored: ModelFolder, outline: Outline, tensorflow: Callable[[], KerasModel[RunSettings]]
+) -> Model[RunSettings]:
+    """TensorFlow if it has a GPU, and otherwise ONNX Runtime, which starts far sooner."""
+    settings, weights, started = stored.settings(outline), stored.weights(), cache(tensorflow)
+    if _wants_tensorflow():
+        return started()
+
+    def with_onnx(graphs: Graphs) -> Model[RunSettings]:
+        fraction = settings.framing()[1]
+        runner = OnnxRunner(
+            graphs.functions, weights, graphs.traits, fraction, lambda: started().runner
+        )
+        return Model(runner, settings, *(stored.description[k] for k in ("meta", "calibration")))
+
+    for place in (own_file, cached_file):
+        if graphs := read_graphs(place(stored), stored):
+            if not graphs.functions:
+                return started()
+            with suppress(Exception):  # Another version of ONNX Runtime may refuse them.
+                return with_onnx(graphs)
+    model = started()
+    log.info("Converting %s for ONNX Runtime, so that later calls start faster.", stored.path)
+    graphs = _converted(stored, model)
+    try:
+        # Graphs without functions spare later calls another failure.
+        write_graphs(cached_file(stored), stored, graphs or Graphs({}, frozenset()))
+    except OSError as error:
+        log.warning(
+            "Cannot keep the conversion: %s. Set PAIRSIGHT_CACHE to a writable place.", error
+        )
+    return with_onnx(graphs) if graphs else model

@@ -2,19 +2,17 @@
 
 import json
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from pairsight.core.model_folder import ModelFolder
 from pairsight.errors import UserError, suggest
 from pairsight.files import atomic_folder, write_json
+from pairsight.inference.export.stored import FORMAT_VERSION, Export
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.runners import with_tensorflow
 
-FORMAT_VERSION = 1
-FORMATS = {"onnx": ("onnx", "onnxruntime", "tf2onnx"), "savedmodel": ()}
-"""Each with the optional packages that it needs."""
+FORMATS = ("onnx", "savedmodel")
 
 
 def default_folder(model_folder: Path, kind: str) -> Path:
@@ -43,26 +41,18 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
     """Write the folder only if the export agrees with TensorFlow."""
     if kind not in FORMATS:
         raise UserError(f"There is no export format '{kind}'. {suggest(kind, FORMATS)}")
-    if missing := [name for name in FORMATS[kind] if not find_spec(name)]:
-        raise UserError(
-            f"ONNX export needs {', '.join(missing)}. Install Pairsight's `onnx` extra, or run "
-            f"`pip install {' '.join(missing)}`."
-        )
+    if isinstance(predictor.stored, Export):
+        raise UserError(f"{predictor.folder} is an export already. Give the model that it is of.")
     folder = output or default_folder(predictor.folder, kind)
     _check_replaceable(folder)
     with atomic_folder(folder.resolve()) as partial:
         model = with_tensorflow(ModelFolder(predictor.folder), predictor.task)
-        import tensorflow as tf
-
         from pairsight.inference.export.formats import WRITERS
         from pairsight.inference.export.functions import functions_of
         from pairsight.inference.export.parity import BATCHES, check_parity
 
         functions = functions_of(model)
-        runners = WRITERS[kind](functions, partial)
-        # A GPU's TensorFloat-32 products are a poorer reference than the export itself.
-        with tf.device("CPU:0"):
-            differences = check_parity(functions, runners)
+        differences = check_parity(functions, WRITERS[kind](functions, partial))
         files = sorted(path.name for path in partial.iterdir())
         description = {
             "format_version": FORMAT_VERSION,
@@ -70,6 +60,8 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
             "task": model.task.name,
             "files": files,
             "functions": {function.name: function.describe() for function in functions},
+            "traits": sorted(model.runner.traits),
+            "boxes": predictor.stored.trained_on_boxes,
             "preprocessing": asdict(model.prepare),
             "parity": {"batch_sizes": list(BATCHES), "largest_difference": differences},
         }

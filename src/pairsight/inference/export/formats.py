@@ -11,6 +11,7 @@ import tensorflow as tf
 from pairsight.core.runner import Arrays
 from pairsight.errors import UserError
 from pairsight.inference.export.functions import Function
+from pairsight.inference.onnx_runner import Session
 
 Exported = Callable[[Arrays], Arrays]
 
@@ -37,6 +38,8 @@ def write_savedmodel(functions: list[Function], folder: Path) -> dict[str, Expor
 def _convert(function: Function) -> Any:
     import tf2onnx
 
+    from pairsight.inference.export import operations  # noqa: F401
+
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     specs = list(function.inputs.values())
     proto = tf2onnx.convert.from_function(function.graph, specs, opset=OPSET)[0]
@@ -45,27 +48,18 @@ def _convert(function: Function) -> Any:
     return proto
 
 
-def _run_onnx(session: Any, inputs: Arrays) -> Arrays:
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(names, inputs), strict=True))
-
-
 def write_onnx(functions: list[Function], folder: Path) -> dict[str, Exported]:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
     runners: dict[str, Exported] = {}
     for function in functions:
         try:
             content = _convert(function).SerializeToString()
-            session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+            runners[function.name] = Session(content)
         except Exception as error:  # Neither library has a common base for its errors.
             raise UserError(
                 f"`{function.name}` cannot be written as ONNX: {str(error)[:400]}\n"
                 "Use `--format savedmodel`, or build your own layers from operations that ONNX has."
             ) from error
         (folder / f"{function.name}.onnx").write_bytes(content)
-        runners[function.name] = partial(_run_onnx, session)
     return runners
 
 

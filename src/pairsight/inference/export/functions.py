@@ -8,9 +8,8 @@ import tensorflow as tf
 from pairsight.core.replicas import Tensor
 from pairsight.core.settings import RunSettings
 from pairsight.inference.export.preprocessing import prepare
+from pairsight.inference.onnx_runner import IMAGES
 from pairsight.training.model import KerasModel
-
-IMAGES = "images"
 
 
 @dataclass
@@ -31,13 +30,13 @@ class Function:
                 name = f"{argument}_{entry}" if entry else argument
                 self.inputs[name] = tf.TensorSpec(spec.shape, spec.dtype, name)
 
-        def traced(*tensors: Tensor) -> dict[str, Tensor]:
-            values = self.nested(dict(zip(self.inputs, tensors, strict=True)))
-            if IMAGES in values:
-                values[IMAGES] = self.prepare(values[IMAGES])
-            return dict(getattr(self.model.runner.network, self.name)(**values))
+        self.graph = tf.function(self.call, input_signature=list(self.inputs.values()))
 
-        self.graph = tf.function(traced, input_signature=list(self.inputs.values()))
+    def call(self, *tensors: Tensor) -> dict[str, Tensor]:
+        values = self.nested(dict(zip(self.inputs, tensors, strict=True)))
+        if IMAGES in values:
+            values[IMAGES] = self.prepare(values[IMAGES])
+        return dict(getattr(self.model.runner.network, self.name)(**values))
 
     def prepare(self, images: Tensor) -> Tensor:
         return prepare(images, *self.model.settings.framing())

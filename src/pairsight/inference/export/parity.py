@@ -1,11 +1,15 @@
 """Checking an export against the model that it was made from."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import tensorflow as tf
 
 from pairsight.data.augment import resize
 from pairsight.errors import UserError
 from pairsight.inference.export.formats import Arrays, Exported
-from pairsight.inference.export.functions import IMAGES, Function
+from pairsight.inference.export.functions import Function
+from pairsight.inference.onnx_runner import IMAGES
 
 TOLERANCE = 1e-4
 BATCHES = {1: (1.37, 1.61), 7: (0.83, 0.71)}
@@ -34,7 +38,11 @@ def _difference(place: str, found: Arrays, expected: Arrays) -> float:
     return largest
 
 
-def check_parity(functions: list[Function], runners: dict[str, Exported]) -> dict[str, float]:
+def check_parity(
+    functions: list[Function],
+    runners: Mapping[str, Exported],
+    batches: Mapping[int, tuple[float, float]] = BATCHES,
+) -> dict[str, float]:
     """Each function's largest absolute difference. One that is too large is an error.
 
     A function of features is given what the function of images made, for other images on each side.
@@ -42,7 +50,7 @@ def check_parity(functions: list[Function], runners: dict[str, Exported]) -> dic
     rng = np.random.default_rng(0)
     first = next(function for function in functions if IMAGES in function.inputs)
     model, largest = first.model, dict.fromkeys(runners, 0.0)
-    for count, factors in BATCHES.items():
+    for count, factors in batches.items():
         height, width = (
             round(s * f) for s, f in zip(model.prepare.image_size, factors, strict=True)
         )
@@ -56,9 +64,11 @@ def check_parity(functions: list[Function], runners: dict[str, Exported]) -> dic
                     features = runners[first.name]({IMAGES: images})
                     flat |= {f"{argument}_{entry}": features[entry] for entry in given}
             values = function.nested(flat)
-            if IMAGES in values:
-                values[IMAGES] = function.prepare(values[IMAGES]).numpy()
-            expected = model.runner.run(function.name, *values.values())
+            # A GPU's TensorFloat-32 products are a poorer reference than the export itself.
+            with tf.device("CPU:0"):
+                if IMAGES in values:
+                    values[IMAGES] = function.prepare(values[IMAGES]).numpy()
+                expected = model.runner.run(function.name, *values.values())
             place = f"`{function.name}` at batch size {count}"
             gap = _difference(place, runners[function.name](flat), expected)
             largest[function.name] = max(largest[function.name], gap)

@@ -1,39 +1,56 @@
-"""What `pairsight.load` returns for a pair model."""
+"""What `pairsight.load` returns for a pair model.
 
-import os
-from collections.abc import Callable
-from pathlib import Path
+One `compare` needs neither tables nor SciPy, so the methods that do import them late.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from pairsight.core.model import Model
-from pairsight.core.model_folder import ModelFolder
 from pairsight.core.settings import RunSettings
-from pairsight.core.task import AnyTask
-from pairsight.data.lists import Lists
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
-from pairsight.files import value_digest
-from pairsight.inference.predictor import Predictor
+from pairsight.inference.export.stored import Export
+from pairsight.inference.onnx_runner import OnnxRunner
+from pairsight.inference.predictor import Keys, Location, Predictor
 from pairsight.inference.records import Record
 from pairsight.inference.sources import Source, Sources, as_list, name_of, pixels
 from pairsight.tasks.reid import scoring
 from pairsight.tasks.reid.data.settings import ReidDataset
-from pairsight.tasks.reid.inference.explanation import draw_explanation
-from pairsight.tasks.reid.inference.index import GalleryIndex
-from pairsight.tasks.reid.inference.lists import read_unlabelled
-from pairsight.tasks.reid.inference.search import best_matches
+from pairsight.tasks.reid.inference.runner import ExportedPairRunner
 from pairsight.tasks.reid.inference.verdicts import CALIBRATION_KEYS, operating_point, verdicts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pairsight.data.lists import Lists
+    from pairsight.tasks.reid.inference.inquiry import Inquiry
+
+
+def _at_least_one(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise UserError(f"`{name}` is a count, and is {count}. Give 1 or more.")
 
 
 class PairPredictor(Predictor):
-    def __init__(
-        self, stored: ModelFolder, task: AnyTask, start: Callable[[], Model[RunSettings]]
-    ) -> None:
-        super().__init__(stored, task, start)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         if not all(isinstance(self.calibration.get(key), int | float) for key in CALIBRATION_KEYS):
-            raise UserError(f"{self.folder / 'model.json'} has no threshold. Copy the model again.")
+            raise UserError(f"{self.stored.file} has no threshold. Copy the model again.")
+
+    @cached_property
+    def model(self) -> Model[RunSettings]:
+        model = self._start()
+        if not isinstance(model.runner, OnnxRunner):
+            return model
+        alone = isinstance(self.stored, Export)
+        return replace(model, runner=ExportedPairRunner(model.runner, self.calibration, alone))
 
     def embed(self, images: Sources) -> np.ndarray:
         sources = as_list(images)
@@ -68,58 +85,103 @@ class PairPredictor(Predictor):
             self.compare_pairs([pixels(a)], [pixels(b)])[0]
             | {"image_a": name_of(a), "image_b": name_of(b)}
             | operating_point(self.calibration)
-            | {"warnings": list(self.calibration.get("warnings", []))}
+            | {"warnings": self.warnings([name_of(a), name_of(b)])}
         )
 
     def explain(self, a: Source, b: Source) -> np.ndarray:
+        from pairsight.tasks.reid.inference.explanation import draw_explanation
+
         pair = [pixels(a), pixels(b)]
         return draw_explanation(self.model, pair)
+
+    def _inquiry(self, root: Location | None, settings: Keys | None) -> Inquiry:
+        from pairsight.tasks.reid.inference.inquiry import Inquiry
+
+        return Inquiry(self, root, settings)
 
     def search(
         self,
         queries: Sources,
-        gallery: str | os.PathLike[str],
+        gallery: Location,
         *,
         top: int = 10,
         shortlist: int = 100,
-        index: str | os.PathLike[str] | None = None,
+        index: Location | None = None,
+        root: Location | None = None,
+        settings: Keys | None = None,
     ) -> Record:
-        if min(top, shortlist) < 1:
-            raise UserError("`top` and `shortlist` count images. Give 1 or more.")
-        sources = as_list(queries)
-        # The settings count too: the same weights give other vectors at another image size.
-        key = value_digest([self.description.get(part) for part in ("weights_sha256", "settings")])
-        file = None if index is None else Path(index).expanduser()
-        stored = GalleryIndex(Path(gallery).expanduser(), key, file)
-        features = self.encode(sources)
-        embeddings = stored.update(self.model)
-        paths = [entry.path for entry in stored.entries]
-        rows, scores = best_matches(self.model, features, embeddings, paths, max(top, shortlist))
-        results = [
-            self._result(name_of(source), [paths[row] for row in found], scored, top)
-            for source, found, scored in zip(sources, rows, scores, strict=True)
-        ]
-        return {
-            "results": results,
-            **operating_point(self.calibration),
-            "gallery_images": len(paths),
-            "newly_encoded": stored.encoded,
-            "index": str(stored.file),
-            "warnings": [*self.calibration.get("warnings", []), *stored.warnings],
-        }
+        from pairsight.tasks.reid.inference.search import search
 
-    def _result(self, query: str | None, paths: list[str], scores: np.ndarray, top: int) -> Record:
-        own = query and os.path.realpath(query)
-        # One more than is shown, which decides `found` if the query itself comes first.
-        answers = zip(paths, verdicts(scores[: top + 1], self.calibration), strict=False)
-        matches = [
-            {"rank": rank, "image": path, **answer, "is_query": os.path.realpath(path) == own}
-            for rank, (path, answer) in enumerate(answers, 1)
-        ]
-        found = any(match["same"] and not match["is_query"] for match in matches)
-        return {"query": query, "found": found, "matches": matches[:top]}
+        _at_least_one(top=top, shortlist=shortlist)
+        with self._inquiry(root, settings) as inquiry:
+            return search(inquiry, queries, gallery, top, shortlist, index)
+
+    def identify(
+        self,
+        images: Sources,
+        known: Location,
+        *,
+        false_match_rate: float = 0.05,
+        top: int = 3,
+        root: Location | None = None,
+        settings: Keys | None = None,
+    ) -> Record:
+        from pairsight.tasks.reid.inference.identify import identify
+
+        _at_least_one(top=top)
+        if not 0 < false_match_rate < 1:
+            raise UserError(
+                f"The false match rate is {false_match_rate}. Give a share above 0 and below 1, "
+                "such as 0.05 for 5%."
+            )
+        with self._inquiry(root, settings) as inquiry:
+            return identify(inquiry, images, known, false_match_rate, top)
+
+    def group(
+        self,
+        images: Sources,
+        *,
+        strictness: float = 1.0,
+        root: Location | None = None,
+        settings: Keys | None = None,
+    ) -> Record:
+        from pairsight.tasks.reid.inference.group import group
+
+        if not 0.1 <= strictness <= 10:
+            raise UserError(f"The strictness is {strictness}. Give a number from 0.1 to 10.")
+        with self._inquiry(root, settings) as inquiry:
+            return group(inquiry, images, strictness)
+
+    def review(
+        self,
+        labelled: Location,
+        *,
+        top: int | None = None,
+        root: Location | None = None,
+        settings: Keys | None = None,
+    ) -> Record:
+        from pairsight.tasks.reid.inference.review import review
+
+        _at_least_one(top=top)
+        with self._inquiry(root, settings) as inquiry:
+            return review(inquiry, labelled, top)
+
+    def evaluate(
+        self,
+        labelled: Location,
+        gallery: Location | None = None,
+        *,
+        root: Location | None = None,
+        settings: Keys | None = None,
+    ) -> Record:
+        if gallery is not None:
+            sides = {"query": labelled, "gallery": gallery}
+            settings = {**(settings or {}), **{key: str(path) for key, path in sides.items()}}
+        return super().evaluate(labelled, root=root, settings=settings)
 
     def read_list(self, path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
+        from pairsight.tasks.reid.inference.lists import read_unlabelled
+
         assert isinstance(dataset, ReidDataset)
         return read_unlabelled(path, dataset, lists)
 

@@ -19,6 +19,10 @@ def verdicts(scores: np.ndarray, calibration: Mapping[str, Any]) -> list[Record]
     ]
 
 
+def gallery_threshold(calibration: Mapping[str, Any], images: int) -> float:
+    return float(calibration["threshold"])
+
+
 def operating_point(calibration: Mapping[str, Any]) -> Record:
     rates = {key: calibration[key] for key in ("threshold", "far", "frr")}
     return rates | {"validation_pairs": calibration["pairs"]}

@@ -1,0 +1,1 @@
+"""The methods behind `identify`, `group` and `review`, on arrays alone."""
