@@ -30,6 +30,13 @@ class Source:
     def file_name(self) -> str:
         return self.location.rpartition("/")[2]
 
+    @property
+    def address(self) -> str:
+        """Where a person finds the file."""
+        model = self.location.removeprefix("hf:").removesuffix(f"/{self.file_name}")
+        on_hub = self.location.startswith("hf:")
+        return f"{self.file_name} of {model} on Hugging Face" if on_hub else self.location
+
 
 @dataclass(frozen=True)
 class Backbone:
@@ -63,6 +70,8 @@ class Backbone:
     converter: str | Callable[..., Any] | None = None
     """From the arrays of a published safetensors file to this backbone's names and layouts, or the
     `module:function` of that. By default, timm's ResNet names are recognised."""
+    rate_factor: float | None = None
+    """What a preset's learning rate is multiplied by for its pretrained layers."""
 
     def __post_init__(self) -> None:
         if not self.endpoints:
@@ -115,6 +124,7 @@ class Backbone:
 _NETS = "pairsight.backbones.nets"
 _SLIM = "https://storage.googleapis.com/download.tensorflow.org/models"
 _KERAS = "https://storage.googleapis.com/tensorflow/keras-applications"
+_IMAGENET = Scaling((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 
 
 def _mixed(stage: int, letters: str) -> str:
@@ -157,8 +167,24 @@ def _resnet(depth: int, sha256: str) -> Backbone:
         f"{_NETS}.resnet:resnet{depth}",
         _strides("stem", "layer1", "layer2", "layer3", "layer4"),
         weights=Source(f"hf:timm/resnet{depth}.a1_in1k/model.safetensors", f"sha256:{sha256}"),
-        scaling=Scaling((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+        scaling=_IMAGENET,
         has_last_stride=True,
+    )
+
+
+def _dinov2(size: str, depth: int, sha256: str) -> Backbone:
+    return Backbone(
+        f"dinov2_{size}",
+        f"{_NETS}.dinov2:{size}",
+        {f"block{index}": 14 for index in range(1, depth + 1)},
+        min_size=14,
+        weights=Source(f"hf:facebook/dinov2-{size}/model.safetensors", f"sha256:{sha256}"),
+        scaling=_IMAGENET,
+        any_size=False,
+        pooling="mean",
+        patch=14,
+        converter="pairsight.backbones.readers:from_dinov2",
+        rate_factor=0.01,
     )
 
 
@@ -259,6 +285,9 @@ _BUILT_IN = (
     ),
     _resnet(18, "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"),
     _resnet(50, "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"),
+    _dinov2("small", 12, "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"),
+    _dinov2("base", 12, "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841"),
+    _dinov2("large", 24, "399fba97a95f22c36834418bc69373364a99af3a1153da1c0fb31db567c92e23"),
     Backbone(
         "small",
         f"{_NETS}.plain:small",

@@ -1,9 +1,11 @@
 """Turns any source of weights into the prepared file that a warm start reads."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from pairsight.backbones.catalog import Backbone, get_backbone
-from pairsight.backbones.download import fetch_weights
+from pairsight.backbones.download import DownloadError, fetch_weights
 from pairsight.backbones.locate import files_of
 from pairsight.backbones.prepared import (
     HEAD,
@@ -16,6 +18,7 @@ from pairsight.backbones.prepared import (
 from pairsight.backbones.readers import from_timm, read_keras, read_slim
 from pairsight.backbones.settings import WeightSettings
 from pairsight.errors import UserError, suggest
+from pairsight.files import Json
 from pairsight.plugins import resolved
 
 _SLIM_HEADS = ("Logits", "AuxLogits", "fc6", "fc7", "fc8")
@@ -23,6 +26,38 @@ _SLIM_HEADS = ("Logits", "AuxLogits", "fc6", "fc7", "fc8")
 
 def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) -> None:
     """Fetch the weights if need be, and write them to `target` under Pairsight's names."""
+    _prepared(backbone_name, settings).write(target)
+
+
+def prepare_all(weights: Mapping[str, WeightSettings], target: Path) -> None:
+    """The same for each backbone of a run, into one file."""
+    try:
+        first, *joined = (_prepared(*entry) for entry in weights.items())
+    except DownloadError as error:
+        if len(weights) == 1:
+            raise
+        raise DownloadError(f"{str(error).splitlines()[0]}\n{_how_to_supply(weights)}") from None
+    first.write(target, *joined)
+
+
+def _how_to_supply(weights: Mapping[str, WeightSettings]) -> str:
+    sources = {name: get_backbone(name).weights for name in weights}
+    files = [f"  {name}: {source.address}" for name, source in sources.items() if source]
+    first, *others = weights
+    joined = ", ".join(f"{{name: {name}, weights: {name}.safetensors}}" for name in others)
+    return "\n".join(
+        [
+            "Fetch these files on a machine that can, and copy them here:",
+            *files,
+            "Then give their paths in the run:",
+            f"  weights: {first}.safetensors",
+            f"  fit: {{joined: [{joined}]}}",
+            "Or set PAIRSIGHT_CACHE to a copy of the cache of a machine that has run this.",
+        ]
+    )
+
+
+def _prepared(backbone_name: str, settings: WeightSettings) -> Prepared:
     backbone = get_backbone(backbone_name)
     path = fetch_weights(backbone_name, settings)
     source = settings.url or settings.source
@@ -32,6 +67,8 @@ def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) 
         converter = backbone.converter or (from_timm if "conv1.weight" in arrays else None)
         if "conv1.weight" not in arrays and _is_network(path, arrays):
             names = metadata.get("names", "network")
+            if "projection/kernel" in arrays and _stored_settings(path).get("fit"):
+                arrays, names = _backbone_of_fitted(path, arrays, backbone.name), "backbone"
         elif converter and "names" not in metadata:
             arrays = resolved(converter)(arrays)
     elif kind == "hdf5":
@@ -47,7 +84,24 @@ def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) 
     arrays = _renamed(arrays, settings.rename, root, source)
     if root:
         _check_fits(arrays, backbone, source)
-    Prepared(arrays, names, backbone.name, source).write(target)
+    return Prepared(arrays, names, backbone.name, source)
+
+
+def _stored_settings(path: Path) -> Json:
+    description = path.with_name("model.json")
+    return dict(json.loads(description.read_bytes())["settings"]) if description.is_file() else {}
+
+
+def _backbone_of_fitted(path: Path, arrays: Arrays, name: str) -> Arrays:
+    """A fitted model's projections belong to its own data, so only a backbone carries over."""
+    scope = "backbone" if _stored_settings(path)["backbone"] == name else f"joined/{name}"
+    own = {n.removeprefix(f"{scope}/"): a for n, a in arrays.items() if in_scope(n, scope)}
+    if not own:
+        raise UserError(
+            f"{path.parent} holds no {name}. Set `backbone: {_stored_settings(path)['backbone']}`, "
+            "or start from `weights: imagenet`."
+        )
+    return own
 
 
 def _kind(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Reads other frameworks' weight files into Pairsight's names and layouts."""
 
+import math
 import re
 from pathlib import Path
 
@@ -22,6 +23,7 @@ _TIMM_NORM_LEAVES = {
     "running_mean": "moving_mean",
     "running_var": "moving_variance",
 }
+_DINOV2_LAYERS = {"dense": "output", "layer_scale1": "output", "layer_scale2": "fc2"}
 
 
 def read_slim(path: Path, backbone: Backbone) -> Arrays:
@@ -60,6 +62,34 @@ def from_timm(state: Arrays) -> Arrays:
         if scope in (["conv1"], ["bn1"]):
             scope = ["stem", *scope]
         arrays["/".join([*scope, leaf])] = array.astype(np.float32)
+    return arrays
+
+
+def from_dinov2(state: Arrays) -> Arrays:
+    """From the names of the files that Meta publishes on Hugging Face."""
+    state = {name.removeprefix("dinov2."): a.astype(np.float32) for name, a in state.items()}
+    if "embeddings.cls_token" not in state or "embeddings.register_tokens" in state:
+        raise UserError(
+            "These are not the weights of DINOv2 without registers. Give the model.safetensors of "
+            "facebook/dinov2-small, -base or -large, or set `weights: imagenet` to download it."
+        )
+    positions, patches = state["embeddings.position_embeddings"][0], "embeddings.patch_embeddings"
+    side, kernel = math.isqrt(len(positions) - 1), state[f"{patches}.projection.weight"]
+    arrays = {
+        "tokens/class": state["embeddings.cls_token"][0, 0] + positions[0],
+        "tokens/positions": positions[1:].reshape(side, side, -1),
+        "tokens/patches/kernel": kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)),
+        "tokens/patches/bias": state[f"{patches}.projection.bias"],
+        "norm/gamma": state["layernorm.weight"],
+        "norm/beta": state["layernorm.bias"],
+    }
+    for name, array in state.items():
+        if found := re.fullmatch(r"encoder\.layer\.(\d+)\.(?:.*\.)?(\w+)\.(\w+)", name):
+            layer, leaf = _DINOV2_LAYERS.get(found[2], found[2]), found[3]
+            leaves = (
+                _TIMM_NORM_LEAVES if "norm" in layer else {"weight": "kernel", "lambda1": "scale"}
+            )
+            arrays[f"block{int(found[1]) + 1}/{layer}/{leaves.get(leaf, leaf)}"] = array.T
     return arrays
 
 

@@ -28,7 +28,7 @@ class WarmStart:
     missing: list[str] = field(default_factory=list)
     """Absent or of another shape, and left at random by `ignore_missing`."""
     fresh: list[str] = field(default_factory=list)
-    """Outside the backbones, when the weights are a backbone's."""
+    """Outside the backbones, when the weights are a backbone's, or made for other labels."""
     unused: list[str] = field(default_factory=list)
     """In the file, and not loaded."""
 
@@ -63,9 +63,12 @@ def warm_start(
     backbones: Sequence[keras.Model],
     prepared: Path,
     settings: WeightSettings,
+    *,
+    backbone: str | None = None,
+    label_scopes: Sequence[str] = (),
 ) -> WarmStart:
     """Load a built `network`, of which `backbones` are parts. On an error nothing is changed."""
-    file = Prepared.read(prepared)
+    file = Prepared.read(prepared, backbone)
     variables = named_variables(network)
     members = _members(variables, backbones)
     relative = {name: inner for member in members for name, inner in member.items()}
@@ -87,6 +90,9 @@ def warm_start(
         array, shape = file.arrays.get(key), tuple(variable.shape)
         if array is not None and array.shape == shape:
             keys[name] = key
+            continue
+        if any(in_scope(name, scope) for scope in label_scopes):
+            result.fresh.append(name)
             continue
         result.missing.append(name)
         cause = "is absent" if array is None else f"has shape {array.shape} there, {shape} here"

@@ -46,7 +46,9 @@ class Run:
     task: Outline
     settings: RunSettings
     group: str
-    """The name that this run shares with its other seeds."""
+    """The name that this run shares with its other seeds and splits."""
+    split_of: str | None = None
+    """The dataset of which this run has one of several random splits."""
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,31 @@ def _check_links(config: Config) -> None:
         raise UserError(f"runs: these wait for each other: {circle}. Remove one link.") from None
 
 
+def _add_splits(
+    datasets: dict[str, DatasetSettings], name: str, count: object, place: str
+) -> list[str]:
+    """Add a dataset for each split. Returns what each one adds to the names."""
+    if count is None:
+        return [""]
+    if not isinstance(count, int) or count < 2:
+        raise UserError(f"{place}: give a number of splits from 2 up, such as 10, not {count!r}.")
+    if own := sorted(datasets[name].sources().keys() - {"train", "val"}):
+        raise UserError(
+            f"{place}: dataset '{name}' names its own `{own[0]}`, so every split would be the "
+            "same. Put all its images in `train`, or use `seeds`."
+        )
+    splits = {f".split-{number}": datasets[name].split(number) for number in range(1, count + 1)}
+    for suffix, dataset in splits.items():
+        if datasets.setdefault(name + suffix, dataset) != dataset:
+            raise UserError(f"{place}: there is already a dataset '{name}{suffix}'. Rename it.")
+    return list(splits)
+
+
 def parse_config(values: Mapping[str, Any]) -> Config:
     file = validated(ConfigFile, {k: v for k, v in values.items() if v is not None}, "")
     if (count := sum(map(count_runs, file.runs.values()))) > MAX_RUNS:
         raise UserError(
-            f"runs: with their grids and seeds, these are {count:,} runs, and the limit is "
+            f"runs: with their grids, seeds and splits, these are {count:,} runs, and the limit is "
             f"{MAX_RUNS:,}. Shorten the lists, or divide the runs among several configs."
         )
     load_plugins(file.plugins)
@@ -131,12 +153,18 @@ def parse_config(values: Mapping[str, Any]) -> Config:
         datasets[name] = parse_dataset(entry, f"datasets.{name}")
     for written, entry in file.runs.items():
         for name, group, chosen in expand_run(written, entry):
-            _check_name("runs", name)
-            if name in runs:
-                raise UserError(f"runs: two runs come to the name '{name}'. Rename one.")
-            _check_reference(f"runs.{written}.dataset", chosen.get("dataset"), datasets, "dataset")
-            task = get_outline(datasets[str(chosen["dataset"])].task)
-            runs[name] = Run(task, resolve_run(task, chosen, f"runs.{written}"), group)
+            place, count = f"runs.{written}", chosen.pop("splits", None)
+            _check_reference(f"{place}.dataset", chosen.get("dataset"), datasets, "dataset")
+            whole = str(chosen["dataset"])
+            task = get_outline(datasets[whole].task)
+            for suffix in _add_splits(datasets, whole, count, f"{place}.splits"):
+                _check_name("runs", name + suffix)
+                if name + suffix in runs:
+                    raise UserError(
+                        f"runs: two runs come to the name '{name + suffix}'. Rename one."
+                    )
+                settings = resolve_run(task, chosen | {"dataset": whole + suffix}, place)
+                runs[name + suffix] = Run(task, settings, group, whole if suffix else None)
     results_dir = Path(file.results_dir)
     if results_dir.name in ("", "..") or set("{}") & set(file.results_dir):
         raise UserError("results_dir: name a folder of its own, without braces, such as `results`.")

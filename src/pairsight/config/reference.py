@@ -34,11 +34,12 @@ the defaults below. A dotted key stands for a section: `augment.flip` is `augmen
 `optimizer`, `schedule`, `matcher` and `weights` may also be plain text, as in `optimizer: adam`.
 An unknown key is an error.
 
-Two more keys expand a run into several:
+Three more keys expand a run into several:
 
 | Key | Example | Runs |
 |---|---|---|
 | `seeds` | `[0, 1, 2]` | `baseline.seed-0` and so on; the report gives their mean and spread |
+| `splits` | `10` | `baseline.split-1` and so on, each on its own random split; likewise |
 | `grid` | `{width: [32, 64], augment.erase: [0, 0.5]}` | one for each combination |
 """
 

@@ -6,12 +6,14 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from pairsight.backbones.catalog import get_backbone
 from pairsight.config.validation import validated
 from pairsight.core.settings import Outline, RunSettings
 from pairsight.errors import UserError, suggest
 from pairsight.files import value_digest
 
 NAMED_SECTIONS = ("matcher", "optimizer", "schedule")
+ALWAYS_REPLACE = ("epochs", "image_size")
 MAX_RUNS = 1000
 
 
@@ -31,6 +33,19 @@ def _replaces(new: Any, old: Any) -> bool:
     return bool(new != old)
 
 
+def _suited_to_backbone(settings: RunSettings, given: Mapping[str, Any]) -> RunSettings:
+    """A preset's size and rate are those of a convolutional network."""
+    backbone, changes = get_backbone(settings.backbone), dict[str, Any]()
+    if "image_size" not in given:
+        patches = (max(1, round(side / backbone.patch)) for side in settings.image_size)
+        changes["image_size"] = tuple(count * backbone.patch for count in patches)
+    own_rates = given.keys() & {"learning_rate", "learning_rate_multipliers", "freeze"}
+    pretrained = settings.weights.source != "none" and settings.gradient_run()
+    if backbone.rate_factor and pretrained and not own_rates:
+        changes["learning_rate_multipliers"] = {settings.backbone_scope: backbone.rate_factor}
+    return settings.model_copy(update=changes)
+
+
 def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") -> RunSettings:
     """The preset that `values["model"]` names, overridden by the other values."""
     model = values.get("model")
@@ -40,14 +55,15 @@ def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") ->
     given, preset = _spelled_out(values), _spelled_out(task.presets[model])
     merged = dict(preset)
     for key, dependents in task.run_type.preset_dependents.items():
-        if key in given and (key == "epochs" or _replaces(given[key], preset.get(key))):
+        if key in given and (key in ALWAYS_REPLACE or _replaces(given[key], preset.get(key))):
             for dependent in dependents:
                 merged.pop(dependent, None)
     for key, value in given.items():
         extends = isinstance(value, Mapping) and not _replaces(value, merged.get(key))
         merged[key] = {**merged[key], **value} if extends else value
-    settings = validated(task.run_type, merged, place, also=("seeds", "grid"))
+    settings = validated(task.run_type, merged, place, also=("seeds", "grid", "splits"))
     try:
+        settings = _suited_to_backbone(settings, given)
         settings.check()
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
@@ -80,7 +96,9 @@ def count_runs(values: Mapping[str, Any]) -> int:
     """How many runs `expand_run` gives, without making them."""
     grid = values.get("grid")
     axes = [values.get("seeds"), *(grid.values() if isinstance(grid, Mapping) else ())]
-    return prod(len(axis) for axis in axes if isinstance(axis, list))
+    splits = values.get("splits")
+    repeats = splits if isinstance(splits, int) else 1
+    return repeats * prod(len(axis) for axis in axes if isinstance(axis, list))
 
 
 def expand_run(name: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -27,6 +27,9 @@ def config_schema() -> dict[str, Any]:
         run["required"] = ["dataset", "model"]
         run["properties"]["model"]["enum"] = list(task.presets)
         run["properties"]["seeds"] = {"type": "array", "description": "One run for each seed."}
+        run["properties"]["splits"] = {"type": "integer", "description": "One run for each split."}
+        if "fit" in run["properties"]:
+            run["properties"]["backbone"]["type"] = ["string", "array"]
         run["properties"]["grid"] = {
             "type": "object",
             "description": "Keys with lists of values: one run for each combination.",

@@ -31,6 +31,14 @@ class Network(keras.layers.Layer):
         """The backbones, each of which receives the pretrained weights."""
         raise NotImplementedError
 
+    def separate_parts(self) -> dict[str, keras.Model]:
+        """By name, the backbones of a network that takes other weights for each, and no more."""
+        return {}
+
+    def label_scopes(self) -> tuple[str, ...]:
+        """The layers whose shape follows the labels. An earlier model's need not fit."""
+        return ()
+
     def objective(self, batch: Mapping[str, Tensor]) -> Objective:
         """The training loss of one replica's part of a batch."""
         raise NotImplementedError

@@ -106,6 +106,7 @@ class RunSettings(JobSettings):
         "steps": ("epochs", "min_steps"),
     }
     """When a run changes a key of its preset, the preset's values for these no longer apply."""
+    backbone_scope: ClassVar[str] = "backbone"
 
     dataset: str
     """A name under `datasets`."""
@@ -185,6 +186,14 @@ class RunSettings(JobSettings):
     def training_key(self) -> dict[str, Any]:
         """The settings that decide the trained weights."""
         return self.keyed(exclude=self.outside_training_key)
+
+    def gradient_run(self) -> Self | None:
+        """The training by gradient steps that is certain to take place."""
+        return self
+
+    def starting_weights(self) -> dict[str, WeightSettings]:
+        """By backbone, for those that do not start at random."""
+        return {} if self.weights.source == "none" else {self.backbone: self.weights}
 
     def mining_run(self) -> str | None:
         """The run whose model mines this run's training list."""

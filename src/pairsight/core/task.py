@@ -1,6 +1,7 @@
 """What a task supplies to the engine. Only its `network` may import TensorFlow."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from pairsight.core.model import Model, Others
 from pairsight.core.runner import Arrays
 from pairsight.core.sampling import Sampler
 from pairsight.core.settings import Outline, Run, RunSettings
+from pairsight.core.workshop import Product, Workshop
 from pairsight.data.lists import Lists
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.dataset import Arranged, Dataset
@@ -53,6 +55,11 @@ class Task(ABC, Generic[Data, Run]):
     def network(self, settings: Run, meta: Json, norm: "NormSettings") -> "Network":
         """A network with all its variables made. `meta` is the dataset's."""
 
+    def produce(self, workshop: Workshop, settings: Run, data: Dataset) -> Product[Run]:
+        """The run's model. By default it is one training."""
+        model = workshop.train(settings, data)
+        return Product(model, learner=model)
+
     @abstractmethod
     def validate(self, model: Model[Run], data: Dataset) -> dict[str, float]:
         """Metrics on the validation split. The first decides what is best; higher is better."""
@@ -71,6 +78,18 @@ class Task(ABC, Generic[Data, Run]):
     @abstractmethod
     def evaluate(self, model: Model[Run], data: Dataset, others: Others) -> Evaluation:
         """Score the test split."""
+
+    def add_untrained(
+        self,
+        evaluation: Evaluation,
+        model: Model[Run],
+        data: Dataset,
+        start: Callable[[Run], Model[Run]],
+    ) -> None:
+        """Add what the run's pretrained weights give with no training.
+
+        `start` builds a model with those weights, or raises UserError if they are out of reach.
+        """
 
     def mine(self, model: Model[Run], settings: Run, data: Dataset) -> tuple[Arrays, pd.DataFrame]:
         """Arrays that replace the dataset's in this run, and the same as a table.

@@ -1,6 +1,6 @@
 """The dataset keys that every task shares."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -56,6 +56,10 @@ class DatasetSettings(Settings):
         roots: dict[str, str] = {str(name): root for name, root in self.root.items()}
         sharing = {"val": "train", "query": "test", "gallery": "test"}
         return roots.get(split) or roots.get(sharing.get(split, split))
+
+    def split(self, number: int) -> Self:
+        """One of the random splits of a run with `splits`, from 1."""
+        return self.model_copy(update={"split_seed": self.split_seed + number - 1})
 
     def sources(self) -> dict[str, str]:
         """Split name to list or folder, for those that are given."""

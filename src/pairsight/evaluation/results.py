@@ -71,6 +71,8 @@ class Evaluation:
     warnings: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     """Further outputs, by file name."""
+    lead: str = ""
+    """The first headline metric in words, with `{}` for its value."""
 
     def write(self, folder: Path) -> None:
         """Write `metrics.json`, `scores.csv` and `details/` into `folder`."""
@@ -90,6 +92,7 @@ class Evaluation:
             "galleries": [asdict(gallery) for gallery in self.galleries if gallery.pictures],
             "baselines": self.baselines,
             "warnings": self.warnings,
+            "lead": self.lead,
         }
         with atomic_folder(folder / "details") as partial:
             write_json(partial / "figures.json", details, indent=None)

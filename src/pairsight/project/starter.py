@@ -10,6 +10,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 import yaml
 
+from pairsight.backbones.sizes import fitting_size
 from pairsight.config.runs import resolve_run
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.ingest import prepare, with_skipped
@@ -20,7 +21,6 @@ Keys = dict[str, tuple[Any, str]]
 """A config key's value, and its comment."""
 
 DATASET, RUN = "own", "baseline"
-PIXELS = 128 * 64
 BATCH = 32
 
 HEADER = """\
@@ -30,27 +30,11 @@ HEADER = """\
 """
 
 
-def fitting_size(sizes: np.ndarray, pixels: int = PIXELS, multiple: int = 16) -> list[int]:
-    """Height and width, with about this many pixels, at the images' usual aspect ratio."""
-    ratio = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / 8, 8))
-    sides = (pixels * ratio) ** 0.5, (pixels / ratio) ** 0.5
-    return [multiple * max(2, round(side / multiple)) for side in sides]
-
-
 def _reid(sizes: np.ndarray, train: dict[str, int]) -> Keys:
-    keys: Keys = {
-        "model": ("embedding", "`hybrid` adds a matcher that rescores the best matches"),
-        "backbone": ("resnet18", "resnet50 is more accurate, and wants a GPU"),
-        "last_stride": (2, "1 sees finer detail, and takes longer"),
-        "weights": ("imagenet", "downloaded once; `none` starts from random weights"),
-        "image_size": (fitting_size(sizes), "height and width, at your images' aspect ratio"),
+    return {
+        "model": ("auto", "keeps the best of what it tries; add `effort: standard` to try more"),
         "augment": ({"flip": True}, "turn it off if a mirror image differs, as in writing"),
-        "steps": (300, "`epochs: 60` in its place is the full recipe"),
     }
-    # Below this, the sampler's own choice is no larger.
-    if train["identities"] * 2 >= BATCH:
-        keys["batch_size"] = (BATCH, "")
-    return keys
 
 
 def _pretrained(model: str, sizes: np.ndarray, train: dict[str, int]) -> Keys:

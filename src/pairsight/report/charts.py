@@ -117,7 +117,7 @@ def shared_charts(results: Sequence[Result]) -> list[Chart]:
 
 def learning_curves(results: Sequence[Result]) -> list[Chart]:
     """The loss, and the first validation metric that all the runs have."""
-    results = [result for result in results if result.trained_here]
+    results = [result for result in results if result.trained_here and len(result.history)]
     if not results:
         return []
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pairsight.evaluation.bootstrap import interval
 from pairsight.report.results import Result
@@ -18,10 +19,18 @@ def label(key: str) -> str:
 
 @dataclass
 class Group:
-    """The runs that differ only in their seed."""
+    """The runs that differ only in their seed or split."""
 
     name: str
     results: list[Result]
+
+    @property
+    def splits(self) -> int:
+        return len({result.manifest["digest"] for result in self.results})
+
+    def repeats(self) -> str:
+        counts = {"splits": self.splits, "seeds": len(self.results) // self.splits}
+        return " of ".join(f"{count} {kind}" for kind, count in counts.items() if count > 1)
 
     def values(self, key: str) -> np.ndarray:
         return np.array([r.metrics[key] for r in self.results if key in r.metrics], float)
@@ -67,18 +76,36 @@ def _lead(best: Group, other: Group, key: str) -> str:
     return f"This test set cannot tell it from {other.name}: its lead is {figures}."
 
 
+def baselines(results: Sequence[Result]) -> dict[str, dict[str, float]]:
+    """Those of all the runs, the strongest first. Each is averaged over the splits."""
+    found: dict[str, dict[str, dict[str, float]]] = {}
+    for result in results:
+        for name, metrics in result.details["baselines"].items():
+            found.setdefault(name, {}).setdefault(result.manifest["digest"], metrics)
+    means = {name: pd.DataFrame([*each.values()]).mean().to_dict() for name, each in found.items()}
+    key = results[0].details["headline"][0]
+    return dict(sorted(means.items(), key=lambda entry: -entry[1].get(key, 0)))
+
+
 def conclusion(groups: Sequence[Group]) -> list[str]:
     best, details = groups[0], groups[0].results[0].details
     key, bounds = details["headline"][0], best.interval(details["headline"][0])
+    value, several = f"{best.mean(key):.1%}", len(groups) > 1
     within = f" (95% interval {bounds[0]:.1%} to {bounds[1]:.1%})" if bounds else ""
-    verb = "is best, with" if len(groups) > 1 else "reaches"
-    sentences = [f"{best.name} {verb} {label(key)} {best.mean(key):.1%}{within}."]
-    if len(groups) > 1:
+    if lead := details.get("lead"):
+        subject = f"{best.name} is best:" if several else f"With the run {best.name},"
+        sentences = [f"{subject} {lead.format(value)}{within}."]
+    else:
+        verb = "is best, with" if several else "reaches"
+        sentences = [f"{best.name} {verb} {label(key)} {value}{within}."]
+    if several:
         sentences.append(_lead(best, groups[1], key))
-    for name, metrics in details["baselines"].items():
-        if key in metrics:
-            sentences.append(f"The {name} baseline has {metrics[key]:.1%}.")
-            weak = [g.name for g in groups if (g.interval(key) or [g.mean(key)])[0] <= metrics[key]]
-            if weak:
-                sentences.append(f"Not clearly above it: {', '.join(weak)}.")
+    known = baselines([result for group in groups for result in group.results])
+    figures = {name: metrics[key] for name, metrics in known.items() if key in metrics}
+    if figures:
+        others = "; ".join(f"{name}: {figure:.1%}" for name, figure in figures.items())
+        sentences.append(f"The baseline{'s' * (len(figures) > 1)} to beat: {others}.")
+        least = {group.name: (group.interval(key) or [group.mean(key)])[0] for group in groups}
+        if weak := [name for name, figure in least.items() if figure <= max(figures.values())]:
+            sentences.append(f"Not clearly above that: {', '.join(weak)}.")
     return sentences

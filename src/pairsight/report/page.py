@@ -9,7 +9,7 @@ import yaml
 
 from pairsight.files import write_text
 from pairsight.report import charts
-from pairsight.report.comparison import conclusion, label, ranked_groups
+from pairsight.report.comparison import baselines, conclusion, label, ranked_groups
 from pairsight.report.results import Result
 
 
@@ -25,6 +25,11 @@ def _number(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def _made_test_split(result: Result) -> bool:
+    """Held out at random, or one of a layout's own numbered splits."""
+    return "test" in result.manifest.get("held_out", ()) or "split" in result.manifest["meta"]
+
+
 def _dataset_section(name: str, results: list[Result]) -> dict[str, Any]:
     groups = ranked_groups(results)
     ordered = [result for group in groups for result in group.results]
@@ -36,6 +41,12 @@ def _dataset_section(name: str, results: list[Result]) -> dict[str, Any]:
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         runs = [result.run for result in results if warning in result.warnings]
         warnings.append(f"{', '.join(runs)}: {warning}")
+    for group in groups:
+        if group.splits > 1 and not any(map(_made_test_split, group.results)):
+            warnings.append(
+                f"{group.name}: the data fixes its own test split, so these splits differ only in "
+                "their validation images."
+            )
     return {
         "name": name,
         "manifest": results[0].manifest,
@@ -43,7 +54,7 @@ def _dataset_section(name: str, results: list[Result]) -> dict[str, Any]:
         "conclusion": conclusion(groups),
         "warnings": warnings,
         "headline": list(dict.fromkeys(key for r in results for key in r.details["headline"])),
-        "baselines": results[0].details["baselines"],
+        "baselines": baselines(ordered),
         "protocols": protocols,
         "count_names": list(dict.fromkeys(key for counts in splits.values() for key in counts)),
         "charts": [

@@ -11,6 +11,9 @@ from pairsight.data.store import dataset as stored_dataset
 from pairsight.evaluation import results as stored_results
 from pairsight.files import read_versioned
 
+RISING = 0.005
+"""The gain of the last validation over all earlier ones that calls for more steps."""
+
 
 @dataclass
 class Result:
@@ -42,6 +45,19 @@ class Result:
             trained == scored,
         )
 
+    def _still_rising(self) -> list[str]:
+        column = next((name for name in self.history if name.startswith("val_")), None)
+        points = self.history[["step", column]].dropna().to_numpy() if column else []
+        if len(points) < 2 or (gain := points[-1][1] - max(p[1] for p in points[:-1])) < RISING:
+            return []
+        length = "steps" if self.model["settings"]["steps"] else "epochs"
+        return [
+            f"Validation was still rising at the end, by {100 * gain:.1f} points in the last "
+            f"{points[-1][0] - points[-2][0]:,.0f} steps. Train for longer: set `{length}` to "
+            f"{2 * self.model['settings'][length]:g} or more."
+        ]
+
     @property
     def warnings(self) -> list[str]:
-        return [*self.model["calibration"].get("warnings", []), *self.details["warnings"]]
+        rising = self._still_rising() if self.trained_here else []
+        return [*self.model["calibration"].get("warnings", []), *self.details["warnings"], *rising]

@@ -1,32 +1,85 @@
-"""One training, from a dataset to a model folder and its history."""
+"""One run, from a dataset to a model folder and its history."""
 
 import logging
-from dataclasses import asdict
+import time
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pairsight.core.budget import Budget
-from pairsight.core.sampling import Sampler
+from pairsight.core.budget import budget
+from pairsight.core.model import Model
+from pairsight.core.runner import Arrays
 from pairsight.core.settings import RunSettings
 from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json, write_csv
 from pairsight.training.devices import Devices
-from pairsight.training.loop import Trainer
+from pairsight.training.loop import Progress, Trainer
+from pairsight.training.model import KerasModel
 from pairsight.training.provenance import provenance
-from pairsight.training.setup import initial_model
+from pairsight.training.setup import frozen_model, initial_model
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Workshop:
+    """The engine's side of `core.workshop.Workshop`."""
+
+    task: AnyTask
+    data: Dataset
+    devices: Devices
+    name: str
+    starting_weights: Path | None
+    checkpoints: Path
+    summaries: Path
+    trainings: list[tuple[Model[Any], Progress, Json]] = field(default_factory=list)
+    loaded: Json = field(default_factory=dict)
+    """The account of the newest warm start."""
+
+    def start(self, settings: RunSettings) -> Model[Any]:
+        model, self.loaded = frozen_model(
+            self.task, settings, self.data, self.devices, self.starting_weights
+        )
+        return model
+
+    def train(self, settings: RunSettings, data: Dataset, label: str = "") -> Model[Any]:
+        sampler = self.task.sampler(settings, data)
+        plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
+        log.info(
+            "%s: %s, %d steps of %d (%.1f epochs) on %s.",
+            *(self.name, settings.model, plan.steps, plan.batch_size),
+            *(plan.steps / plan.steps_per_epoch, self.devices.describe()),
+        )
+        model, loaded = initial_model(
+            self.task, settings, data, plan, self.devices, self.starting_weights
+        )
+        folders = self.checkpoints / label, self.summaries / label
+        progress = Trainer(model, data, sampler, plan, *folders).train()
+        model.calibrate(data)
+        self.trainings.append((model, progress, {"budget": asdict(plan), "warm_start": loaded}))
+        return model
+
+    def weights(self, model: Model[Any]) -> Arrays:
+        return _own(model).runner.get_weights()
+
+    def assign(self, model: Model[Any], weights: Arrays) -> None:
+        for name, array in weights.items():
+            _own(model).runner.variables[name].value.assign(array)
+
+
+def _own(model: Model[Any]) -> KerasModel[RunSettings]:
+    assert isinstance(model, KerasModel), "a workshop handles only the models that it made"
+    return model
 
 
 def run(
     task: AnyTask,
     settings: RunSettings,
     data: Dataset,
-    sampler: Sampler,
-    plan: Budget,
     devices: Devices,
     *,
     weights: Path | None,
@@ -38,25 +91,25 @@ def run(
     """The chief writes `model/` and `history.csv` into `folder`. `record` joins the provenance."""
     if not devices.chief:
         logging.getLogger("pairsight").setLevel(logging.ERROR)
-    log.info(
-        "%s: %s, %d steps of %d (%.1f epochs) on %s.",
-        *(folder.name, settings.model, plan.steps, plan.batch_size),
-        *(plan.steps / plan.steps_per_epoch, devices.describe()),
-    )
-    model, loaded = initial_model(task, settings, data, plan, devices, weights)
-    progress = Trainer(model, data, sampler, plan, checkpoints, summaries).train()
-    model.calibrate(data)
-    if devices.chief:
-        facts = {
-            "data_digest": data.manifest["digest"],
-            "devices": devices.describe(),
-            "budget": asdict(plan),
-            "warm_start": loaded,
-            "steps": progress.step,
-            "best_step": progress.best_step,
-            "seconds": round(progress.seconds, 1),
-            "parameters": sum(int(np.prod(v.shape)) for v in model.runner.variables.values()),
-        }
-        # A model is kept as soon as it is there, and should have its history with it.
-        write_csv(folder / "history.csv", pd.DataFrame(progress.history))
-        model.save(folder / "model", provenance() | record | facts)
+    started = time.perf_counter()
+    workshop = _Workshop(task, data, devices, folder.name, weights, checkpoints, summaries)
+    product = task.produce(workshop, settings, data)
+    if not devices.chief:
+        return
+    model, progress, facts = _own(product.model), Progress(), {"warm_start": workshop.loaded}
+    for training in workshop.trainings:
+        if training[0] is product.learner:
+            _, progress, facts = training
+    seconds = progress.seconds if model is product.learner else time.perf_counter() - started
+    summary = {
+        "data_digest": data.manifest["digest"],
+        "devices": devices.describe(),
+        "steps": progress.step,
+        "best_step": progress.best_step,
+        "seconds": round(seconds, 1),
+        "parameters": sum(int(np.prod(v.shape)) for v in model.runner.variables.values()),
+    }
+    history = pd.DataFrame(progress.history or {"step": [], "loss": []})
+    # A model is kept as soon as it is there, and should have its history with it.
+    write_csv(folder / "history.csv", history)
+    model.save(folder / "model", provenance() | record | summary | facts | product.facts)

@@ -34,6 +34,23 @@ def _freeze(model: KerasModel[RunSettings], scopes: list[str]) -> None:
             variable.trainable = False
 
 
+def _load(model: KerasModel[RunSettings], weights: Path) -> dict[str, Any]:
+    """Returns the account of the first backbone that has weights."""
+    network, starting = model.runner.network, model.settings.starting_weights()
+    if separate := network.separate_parts():
+        accounts = [
+            warm_start(separate[name], [separate[name]], weights, own, backbone=name)
+            for name, own in starting.items()
+        ]
+    else:
+        parts, scopes = network.pretrained_parts(), network.label_scopes()
+        accounts = [
+            warm_start(network, parts, weights, own, backbone=name, label_scopes=scopes)
+            for name, own in starting.items()
+        ]
+    return accounts[0].summary() if accounts else {}
+
+
 def initial_model(
     task: AnyTask,
     settings: RunSettings,
@@ -52,9 +69,15 @@ def initial_model(
         synchronized=settings.sync_batch_norm,
     )
     model = KerasModel(task, settings, data.meta, devices, norm=norm, precision=settings.precision)
-    loaded = {}
-    if weights:
-        parts = model.runner.network.pretrained_parts()
-        loaded = warm_start(model.runner.network, parts, weights, settings.weights).summary()
+    loaded = _load(model, weights) if weights else {}
     _freeze(model, settings.freeze)
     return model, loaded
+
+
+def frozen_model(
+    task: AnyTask, settings: RunSettings, data: Dataset, devices: Devices, weights: Path | None
+) -> tuple[KerasModel[RunSettings], dict[str, Any]]:
+    """The same for a model that takes no step. It computes in float32, as stored models do."""
+    keras.utils.set_random_seed(settings.seed)
+    model = KerasModel(task, settings, data.meta, devices)
+    return model, _load(model, weights) if weights else {}

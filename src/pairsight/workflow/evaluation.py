@@ -1,10 +1,18 @@
 """The jobs that come after training."""
 
-import logging
-from collections.abc import Iterable, Mapping
-from typing import Any
+from __future__ import annotations
 
+import logging
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pairsight.backbones.convert import prepare_all
+from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
+from pairsight.core.settings import RunSettings
+from pairsight.data.store.dataset import Dataset
 from pairsight.inference.runners import with_tensorflow
 from pairsight.report.page import write_report
 from pairsight.report.results import Result
@@ -13,18 +21,40 @@ from pairsight.workflow.job import Job
 from pairsight.workflow.paths import Paths
 from pairsight.workflow.training import job_devices
 
+if TYPE_CHECKING:
+    from pairsight.training.devices import Devices
+
 log = logging.getLogger(__name__)
+
+
+def _starter(job: Job, data: Dataset, devices: Devices) -> Callable[[RunSettings], Model[Any]]:
+    """Builds a model with the weights that the run started from."""
+
+    def start(settings: RunSettings) -> Model[Any]:
+        from pairsight.training.setup import frozen_model
+
+        weights = job.paths.weights(job.content["weights"])
+        with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
+            # Snakemake does not rebuild them for a model that is already there.
+            if not weights.exists():
+                prepare_all(settings.starting_weights(), weights := Path(scratch, weights.name))
+            return frozen_model(job.task, settings, data, devices, weights)[0]
+
+    return start
 
 
 def evaluate(job: Job) -> None:
     other, options = job.content["other_dataset"], job.settings.evaluation
+    data = job.dataset(other)
     with job_devices(job) as devices:
         model = with_tensorflow(ModelFolder(job.paths.run(job.name)), job.task, devices, options)
         evaluation = job.task.evaluate(
             model,
-            job.dataset(other),
+            data,
             lambda run: with_tensorflow(ModelFolder(job.paths.run(run)), job.task, devices),
         )
+        if job.content["weights"]:
+            job.task.add_untrained(evaluation, model, data, _starter(job, data, devices))
     evaluation.write(job.paths.evaluation(job.name, other))
     figures = ", ".join(f"{key} {evaluation.metrics[key]:.4f}" for key in evaluation.headline)
     log.info("%s on %s: %s", job.name, other or job.settings.dataset, figures)
@@ -35,7 +65,7 @@ def read_results(paths: Paths, entries: Iterable[Mapping[str, Any]]) -> list[Res
         Result.read(
             entry["run"],
             entry["group"],
-            entry["dataset"],
+            entry.get("split_of", entry["dataset"]),
             paths.run(entry["run"]),
             paths.evaluation(entry["run"], entry["other_dataset"]),
             paths.dataset(entry["dataset"]),

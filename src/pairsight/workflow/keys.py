@@ -17,8 +17,11 @@ def dataset_key(digest: str, task: str, revision: int | None = None) -> str:
 def weights_key(settings: RunSettings, content: str) -> str:
     """`content` is the digest of the weights' files, or the key of the run that makes them."""
     origin = settings.weights.keyed(exclude={"exclude", "ignore_missing"})
-    digest = value_digest([origin, content, code("weights", settings.backbone)])
-    return f"{settings.backbone}-{digest}"
+    parts: list[object] = [origin, content, code("weights", settings.backbone)]
+    for name, weights in settings.starting_weights().items():
+        if name != settings.backbone:
+            parts.append([name, weights.keyed(), code("weights", name)])
+    return f"{settings.backbone}-{value_digest(parts)}"
 
 
 def training_key(

@@ -45,18 +45,18 @@ class Plan:
 
     def weights_key(self, run: str) -> str | None:
         settings = self.config.runs[run].settings
-        if settings.weights.source == "none":
+        if not (starting := settings.starting_weights()):
             return None
-        if earlier := self.config.weights_run(run):
-            content = self.training_key(earlier)
-        elif (
-            settings.weights.path or settings.weights.url or get_backbone(settings.backbone).weights
-        ):
-            content = files_digest(weight_files(settings.weights))
-        else:
-            raise UserError(
-                f"runs.{run}: {settings.backbone} has no ImageNet weights. Set `weights: none`."
-            )
+        for backbone, weights in starting.items():
+            if not (weights.path or weights.url or get_backbone(backbone).weights):
+                raise UserError(
+                    f"runs.{run}: {backbone} has no ImageNet weights. Set `weights: none`."
+                )
+        earlier, path = self.config.weights_run(run), settings.weights.path
+        own = [weights for weights in starting.values() if not earlier or weights.path != path]
+        content = files_digest([file for weights in own for file in weight_files(weights)])
+        if earlier:
+            content = self.training_key(earlier) + content * bool(own)
         key = keys.weights_key(settings, content)
         self._weights[key] = run
         return key
@@ -207,7 +207,8 @@ class Plan:
         inputs = self._models(name, *self.settings(wildcards).evaluation_runs())
         inputs.append(self.paths.evaluation(name, dataset) / "plan.json")
         outputs = "metrics.json scores.csv details"
-        return self._run_job("evaluate", name, key, outputs, inputs, dataset)
+        weights = self.weights_key(name)
+        return self._run_job("evaluate", name, key, outputs, inputs, dataset, weights=weights)
 
     def report_job(self, _: Wildcards | None = None) -> str:
         runs, paths, evaluations = self.config.runs, self.paths, self.evaluations()
@@ -218,6 +219,7 @@ class Plan:
                 "dataset": other or runs[run].settings.dataset,
                 "other_dataset": other,
             }
+            | ({"split_of": runs[run].split_of} if runs[run].split_of and not other else {})
             for run, other in evaluations
         ]
         key = [

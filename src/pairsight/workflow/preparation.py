@@ -6,9 +6,10 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.convert import prepare_all
 from pairsight.config.loading import parse_dataset
 from pairsight.core.budget import Budget, budget
+from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.data.store.ingest import ingest
 from pairsight.files import file_digest, write_json
@@ -47,13 +48,12 @@ def ingest_dataset(job: Job) -> None:
 
 def convert_weights(job: Job) -> None:
     target = job.paths.weights(job.name)
-    prepare_weights(job.settings.backbone, job.settings.weights, target)
+    prepare_all(job.settings.starting_weights(), target)
     write_json(target.with_suffix(".json"), {"format_version": 1, "sha256": file_digest(target)})
 
 
-def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
+def _check_scopes(job: Job, settings: RunSettings, data: Dataset, plan: Budget) -> None:
     """Set the run up as training would, if it names variables or has weights that may not fit."""
-    settings = job.settings
     # Another run's model may not exist yet.
     own_weights = settings.weights.source != "none" and not job.content["weights_run"]
     doubtful = own_weights and (settings.weights.exclude or settings.weights.path)
@@ -70,7 +70,7 @@ def _check_scopes(job: Job, data: Dataset, plan: Budget) -> None:
     with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
         weights = Path(scratch, "weights.safetensors") if doubtful else None
         if weights:
-            prepare_weights(settings.backbone, settings.weights, weights)
+            prepare_all(settings.starting_weights(), weights)
         model, _ = initial_model(job.task, settings, data, plan, Devices(), weights)
     trained_variables(settings, model.runner.variables)
 
@@ -80,9 +80,9 @@ def check_run(job: Job) -> None:
     other, record = job.content["other_dataset"], {"format_version": 1}
     data = job.dataset(other)
     job.task.check_evaluation(job.settings, data)
-    if other is None:
-        sampler = job.task.sampler(job.settings, data)
-        plan = budget(job.settings, sampler.batch_size, sampler.batches_per_epoch)
+    if other is None and (training := job.settings.gradient_run()):
+        sampler = job.task.sampler(training, data)
+        plan = budget(training, sampler.batch_size, sampler.batches_per_epoch)
         record |= asdict(plan)
-        _check_scopes(job, data, plan)
+        _check_scopes(job, training, data, plan)
     write_json(job.paths.evaluation(job.name, other) / "plan.json", record)

@@ -27,6 +27,12 @@ CORRECTIONS: list[Correction] = [
         "the splits, boxes, cameras, encounters and placeholders that lists and paths give are now "
         "read, and an image that is only in negative pairs follows its partners",
     ),
+    Correction(
+        "evaluation",
+        "every test split with identities is ranked, and shown beside the untrained backbone",
+        ("reid",),
+    ),
+    Correction("report", "it leads with the first match, and says when training did not pay"),
 ]
 """Only ever append: a revision is one more than the number of corrections that apply."""
 

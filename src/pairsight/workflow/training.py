@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pairsight.core.budget import budget
 from pairsight.core.model_folder import ModelFolder
 from pairsight.files import atomic_file, file_digest, write_csv, write_json
 from pairsight.inference.runners import with_tensorflow
@@ -26,6 +25,9 @@ from pairsight.workflow.origin import Origin
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices
+
+SMALLEST_BATCH = 4
+"""What every batch of a run that may train is a multiple of."""
 
 log = logging.getLogger(__name__)
 
@@ -94,17 +96,17 @@ def _train_here(job: Job, origin: Origin) -> None:
     if settings.mining_run():
         with np.load(folder / "mined.npz") as mined:
             data.arrays |= dict(mined)
-    sampler = task.sampler(settings, data)
-    plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
+    training = settings.gradient_run()
+    batch_size = task.sampler(training, data).batch_size if training else settings.batch_size
     with ExitStack() as stack:
         if settings.local_copy:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pairsight-"))
             data.images = data.images.copy_to(Path(scratch))
-        devices = stack.enter_context(job_devices(job, plan.batch_size))
+        devices = stack.enter_context(job_devices(job, batch_size or SMALLEST_BATCH))
         from pairsight.training.run import run
 
         run(
-            *(task, settings, data, sampler, plan, devices),
+            *(task, settings, data, devices),
             weights=weights and paths.weights(weights),
             checkpoints=origin.checkpoints(),
             summaries=paths.logs / job.name / "tensorboard" / key,

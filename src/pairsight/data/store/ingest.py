@@ -188,6 +188,7 @@ def ingest(
             "images": len(scanned.names),
             "skipped_rows": bad_rows(scanned.problems),
             "splits": arranged.counts,
+            "held_out": sorted(arranged.images.keys() - scanned.frames.keys()),
             "notes": arranged.notes,
             "warnings": arranged.warnings,
             "shards": writer.describe(),

@@ -91,6 +91,9 @@ class WindowNetwork(Network):
         own = [] if self.localiser is None else [self.localiser.get_layer("backbone")]
         return [*own, *self.branches]
 
+    def label_scopes(self) -> tuple[str, ...]:
+        return "classes", "attributes"
+
     def decays(self, name: str) -> bool:
         """As in the original: neither the windows' layer nor a separable convolution decays."""
         return name.endswith("/kernel") and name != "localiser/windows/kernel"

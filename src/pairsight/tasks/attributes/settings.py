@@ -30,6 +30,7 @@ class AttributesDataset(LabelledDataset):
 
 
 class AttributesRun(LabelledRun):
+    backbone_scope = "branch*"
     transformers: PositiveInt = 2
     """The number of windows. Each has a backbone of its own."""
     crop_size: ImageSize | None = None

@@ -58,6 +58,9 @@ class Classifier(Network):
     def pretrained_parts(self) -> list[keras.Model]:
         return [self.backbone]
 
+    def label_scopes(self) -> tuple[str, ...]:
+        return "logits", "auxiliary/logits"
+
     def _forward(self, images: Tensor, training: bool) -> tuple[Tensor, dict[str, Tensor]]:
         maps = self.backbone(ops.cast(images, "float32"), training=training)
         pooled = ops.mean(maps[self.endpoint], axis=(1, 2))

@@ -69,6 +69,9 @@ class PairNetwork(Network):
     def pretrained_parts(self) -> list[keras.Model]:
         return [self.backbone]
 
+    def label_scopes(self) -> tuple[str, ...]:
+        return ("matcher/identities",)
+
     def decays(self, name: str) -> bool:
         return super().decays(name) or (name.startswith("matcher/") and name.endswith("/bias"))
 

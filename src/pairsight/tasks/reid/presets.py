@@ -43,7 +43,28 @@ def _modern(name: str) -> Preset:
     }
 
 
+# The gradient recipe counts only where `steps` is raised, or `auto` tries it.
+FITTED: Preset = {
+    "backbone": "resnet18",
+    "matcher": {"name": "metric"},
+    "fit": {},
+    "patches": 128,
+    "image_size": [224, 112],
+    "last_stride": 2,
+    "steps": 0,
+    "sampler": "identities",
+    "augment": {"shift": 0.04, "erase": 0.5},
+    "optimizer": {"name": "adam"},
+    "learning_rate": 0.001,
+    "schedule": {"name": "cosine", "warmup": 0.1},
+    "weight_decay": 5e-4,
+    "evaluation": {"batch_size": 32},
+}
+
 PRESETS: dict[str, Preset] = {
+    "auto": FITTED
+    | {"backbone": ["resnet18", "dinov2_small"], "fit": {"colours": None}, "effort": "quick"},
+    "fitted": FITTED,
     "embedding": _modern("metric"),
     "hybrid": _modern("hybrid"),
     "DCSL": _original(IRV2, "concat", 1024),

@@ -17,6 +17,8 @@ Arrays = Mapping[str, np.ndarray]
 
 # A pair runner's traits: `Matcher` has their meanings.
 HAS_EMBEDDING, RESCORES, WEIGHTED = "has_embedding", "rescores", "weighted"
+SHOWS_UNTRAINED = "shows_untrained"
+"""The runner has `encode_with_untrained`, which also gives its backbone's own embedding."""
 
 MEMORY_BYTES = 512 << 20
 BATCH_BYTES = 16 << 20
@@ -98,8 +100,8 @@ class Encoded:
         self.images = np.unique(np.concatenate([ids.ravel() for ids in images]))
         self.features = encode(model, load, self.images, method)
 
-    def embeddings(self, images: np.ndarray) -> np.ndarray:
-        return np.asarray(self.features["embedding"][np.searchsorted(self.images, images)])
+    def embeddings(self, images: np.ndarray, name: str = "embedding") -> np.ndarray:
+        return np.asarray(self.features[name][np.searchsorted(self.images, images)])
 
     def compare(
         self, a: np.ndarray, b: np.ndarray, method: str = "compare"

@@ -1,18 +1,22 @@
 """The run keys of re-identification."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from pairsight.backbones.catalog import get_backbone
+from pairsight.backbones.settings import WeightSettings
 from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
 from pairsight.errors import UserError
 from pairsight.settings import Added, Decay, Rate, Settings, Share
 from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.fit.settings import FitSettings, Joined
 from pairsight.tasks.reid.losses import LOSSES
 from pairsight.tasks.reid.matchers import MATCHERS, design_of
 from pairsight.tasks.reid.matchers.settings import MatcherSettings, OwnSettings
 from pairsight.tasks.reid.presets import PRESETS
+
+Protocol = Literal["single_query", "single_shot", "cuhk01", "cuhk03", "viper"]
 
 
 class AugmentSettings(Settings):
@@ -52,14 +56,32 @@ class ReidEvaluation(EvaluationSettings):
     """Ignore gallery images that share the query's identity and camera."""
     ap_rule: Literal["step", "trapezoid"] = "step"
     """`step` averages the precision at each true match."""
+    protocol: Annotated[Protocol | None, Added(None)] = None
+    """`single_query`, or `single_shot` draws, for which `cuhk01`, `cuhk03` and `viper` stand too.
+    By default `single_shot` for the CUHK03 layout alone."""
+    draws: Annotated[PositiveInt, Added(10)] = 10
+    """The galleries that `single_shot` draws."""
+    queries: Annotated[PositiveInt | None, Added(None)] = None
+    """The most test images to search for if there is no `query` list. By default 5,000, or 500 if
+    a matcher rescores."""
 
 
 class ReidRun(RunSettings):
     preset_dependents = RunSettings.preset_dependents | {
         "width": ("attention_width",),
         "matcher": ("losses",),
+        "image_size": ("patches",),
     }
 
+    steps: NonNegativeInt | None = None
+    """Instead of `epochs`. With `fit` it may be 0."""
+    fit: Annotated[FitSettings | None, Added(None)] = None
+    """End with a projection solved in closed form, which replaces the matcher."""
+    effort: Annotated[Literal["quick", "standard", "thorough"] | None, Added(None)] = None
+    """How much `auto` tries: `quick`, `standard` or `thorough`."""
+    patches: Annotated[PositiveInt | None, Added(None)] = None
+    """With `fit`, instead of `image_size`: the cells of each backbone's grid, at the images' own
+    aspect ratio. A convolutional network's cell counts as 8 pixels square."""
     matcher: MatcherSettings
     losses: Annotated[dict[str, Rate] | None, Added(None), Field(min_length=1)] = None
     """Loss to weight, such as `{triplet: 1, identity: 0.5}`. By default the matcher's own."""
@@ -90,9 +112,70 @@ class ReidRun(RunSettings):
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _several_backbones(cls, values: Any) -> Any:
+        """`backbone: [a, b]` is `backbone: a` with b among `fit.joined`."""
+        names = values.get("backbone") if isinstance(values, dict) else None
+        if not (isinstance(names, list) and names):
+            return values
+        if len(names) == 1:
+            return values | {"backbone": names[0]}
+        if not isinstance(fit := values.get("fit"), dict):
+            raise ValueError("several backbones need `model: fitted` or `model: auto`")
+        if isinstance(joined := fit.get("joined", []), list):
+            named = [entry.get("name") if isinstance(entry, dict) else entry for entry in joined]
+            joined = [*(name for name in names[1:] if name not in named), *joined]
+        return values | {"backbone": names[0], "fit": fit | {"joined": joined}}
+
+    def views(self) -> list[Joined]:
+        """Each backbone of a run with `fit`, its own first."""
+        fit, usual = (
+            self.fit or FitSettings(),
+            "none" if self.weights.source == "none" else "imagenet",
+        )
+        own = {"weights": self.weights, "image_size": self.image_size, "stages": fit.stages}
+        return [Joined.model_validate({"name": self.backbone} | own)] + [
+            view.model_copy(update={"weights": view.weights or WeightSettings(source=usual)})
+            for view in fit.joined
+        ]
+
+    def starting_weights(self) -> dict[str, WeightSettings]:
+        return {v.name: v.weights for v in self.views() if v.weights and v.weights.source != "none"}
+
+    def gradient_run(self) -> Self | None:
+        if self.fit and (self.effort or self.steps == 0):
+            return None
+        return self.model_copy(update={"fit": None, "patches": None}) if self.fit else self
+
+    def framing(self) -> tuple[tuple[int, int], float]:
+        sizes = [view.image_size for view in self.views() if view.image_size]
+        return (self.fit and self.fit.input_size) or max(sizes, key=lambda s: s[0] * s[1]), 1.0
+
+    def _check_fit(self) -> None:
+        if self.fit is None:
+            for key in ("effort", "patches", *["steps"] * (self.steps == 0)):
+                if getattr(self, key) is not None:
+                    raise UserError(
+                        f"`{key}: {getattr(self, key)}` is for the models `auto` and `fitted`, and "
+                        f"not for `{self.model}`. Remove it, or change the model."
+                    )
+            return
+        if self.nodes > 1 and not self.gradient_run():
+            raise UserError("The search and the fit run on one node. Remove `nodes`.")
+        names = [view.name for view in self.views()]
+        for view in self.views():
+            if names.count(view.name) > 1:
+                raise UserError(f"The backbone {view.name} is named twice. Name it once.")
+            backbone = get_backbone(view.name)
+            least = (backbone.patch * backbone.min_size,) * 2
+            for stage in view.stages or [backbone.default_endpoint]:
+                backbone.check(stage, view.image_size or least)
+
     def check(self) -> None:
         backbone, matcher = get_backbone(self.backbone), self.matcher
         backbone.check(self.top_endpoint(), self.image_size, self.final_stride())
+        self._check_fit()
         MATCHERS.check(matcher.name)
         own = matcher.own(design_of(matcher.name).settings)
         own.check(self.width, self.attention_width)

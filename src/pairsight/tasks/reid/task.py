@@ -6,13 +6,15 @@ import numpy as np
 
 from pairsight.core.model import Model
 from pairsight.core.task import Task
+from pairsight.core.workshop import Product, Workshop
 from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid import mining, samplers, validation
 from pairsight.tasks.reid.data import arrange, lists
 from pairsight.tasks.reid.data.settings import ReidDataset
-from pairsight.tasks.reid.evaluation import evaluate, figures
+from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
+from pairsight.tasks.reid.fit.auto import make_fitted
 from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidRun
 
@@ -32,12 +34,19 @@ class Reid(Task[ReidDataset, ReidRun]):
     validate = staticmethod(validation.validate)
     calibrate = staticmethod(validation.calibrate)
     evaluate = staticmethod(evaluate.evaluate)
+    add_untrained = staticmethod(untrained.add_untrained)
     mine = staticmethod(mining.mine)
 
     def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
+        from pairsight.tasks.reid.fit.network import FittedNetwork
         from pairsight.tasks.reid.network import PairNetwork
 
+        if settings.fit:
+            return FittedNetwork(settings, settings.fit, norm)
         return PairNetwork(settings, meta["identities"], norm)
+
+    def produce(self, workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:
+        return (make_fitted if settings.fit else super().produce)(workshop, settings, data)
 
     def pictures(self, model: Model[ReidRun], data: Dataset) -> dict[str, list[np.ndarray]]:
         pairs = figures.example_pairs(data.arrays["val_pairs"], 4)

@@ -9,7 +9,8 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import ranking, verification
-from pairsight.tasks.reid.evaluation.protocol import UNKNOWN_CAMERA, Labels, unmatched_queries
+from pairsight.tasks.reid.evaluation.protocol import Labels
+from pairsight.tasks.reid.evaluation.search import usable_labels
 from pairsight.tasks.reid.scoring import HAS_EMBEDDING, WEIGHTED, Encoded
 from pairsight.tasks.reid.settings import ReidRun
 
@@ -32,19 +33,7 @@ def _search(data: Dataset) -> tuple[Labels, Labels] | None:
         known = Members.from_arrays(data.arrays, "train")
         known = known.where(np.isin(known.images, data.arrays["val_pairs"][:, 1]))
     asked = members.where(np.arange(0, len(members), -(-len(members) // MOST_QUERIES)))
-    for cameras, encounters in (True, True), (False, True), (True, False), (False, False):
-        query, gallery = (
-            Labels(
-                side.identities,
-                side.cameras if cameras else np.full(len(side), UNKNOWN_CAMERA),
-                side.images,
-                side.encounters if encounters else None,
-            )
-            for side in (asked, known)
-        )
-        if sum(map(len, unmatched_queries(query, gallery).values())) < len(query):
-            return query, gallery
-    return None
+    return usable_labels(asked, known)
 
 
 def _encoded(model: Model[ReidRun], data: Dataset) -> Encoded:
@@ -56,7 +45,7 @@ def _similarity(encoded: Encoded, *sides: Labels) -> ranking.Similarity:
     return ranking.cosine(*(encoded.embeddings(np.asarray(side.images)) for side in sides))
 
 
-def _collapse(scores: np.ndarray) -> list[str]:
+def collapse(scores: np.ndarray) -> list[str]:
     if np.ptp(scores) > 1e-3:
         return []
     return [
@@ -69,7 +58,7 @@ def validate(model: Model[ReidRun], data: Dataset) -> dict[str, float]:
     a, b, labels = data.arrays["val_pairs"].T
     encoded = _encoded(model, data)
     scores, metrics = encoded.scores(a, b), {}
-    for warning in _collapse(scores):
+    for warning in collapse(scores):
         log.warning(warning)
     if HAS_EMBEDDING in model.runner.traits and (search := _search(data)):
         result = ranking.rank(*search, _similarity(encoded, *search)).metrics()
@@ -118,4 +107,4 @@ def calibrate(model: Model[ReidRun], data: Dataset) -> Json:
         scores = parts["cosine"] + weight * parts["match"]
     else:
         scores = encoded.scores(a, b)
-    return verification.calibrate(scores, labels) | chosen | {"warnings": _collapse(scores)}
+    return verification.calibrate(scores, labels) | chosen | {"warnings": collapse(scores)}

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from pairsight.data.settings import DatasetSettings
 from pairsight.settings import Added, PathText
 
+CUHK03_SPLITS = 20
+
 
 def _label_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
@@ -25,7 +27,7 @@ class ReidDataset(DatasetSettings):
     """The images that queries are searched in."""
     same_label: Annotated[str, BeforeValidator(_label_text)] | None = None
     """The label that means "same identity", for lists in which 1 means "different"."""
-    cuhk03_split: int = Field(1, ge=1, le=20)
+    cuhk03_split: int = Field(1, ge=1, le=CUHK03_SPLITS)
     """Which of the CUHK03 layout's splits to use."""
     held_out_pairs: int = Field(4000, ge=2)
     """The most pairs drawn from a validation or test split that lists identities."""
@@ -39,6 +41,10 @@ class ReidDataset(DatasetSettings):
         if bool(self.query) != bool(self.gallery):
             raise ValueError("give both `query` and `gallery`, or neither")
         return self
+
+    def split(self, number: int) -> Self:
+        official = (self.cuhk03_split + number - 2) % CUHK03_SPLITS + 1
+        return super().split(number).model_copy(update={"cuhk03_split": official})
 
     def sources(self) -> dict[str, str]:
         ranking = {"query": self.query, "gallery": self.gallery}

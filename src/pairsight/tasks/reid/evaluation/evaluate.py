@@ -1,6 +1,7 @@
 """Verification and ranking on the test split."""
 
 import logging
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,24 +10,27 @@ import pandas as pd
 from pairsight.core.model import Model, Others
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
-from pairsight.evaluation import bootstrap
 from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
-from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.evaluation import figures, protocol, ranking, verification
-from pairsight.tasks.reid.evaluation.search import Embed, Search
-from pairsight.tasks.reid.scoring import RESCORES, Encoded
+from pairsight.tasks.reid.evaluation import figures, protocol, untrained, verification
+from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
+from pairsight.tasks.reid.scoring import RESCORES, SHOWS_UNTRAINED, Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
 
 RAW_PIXELS = "raw pixels"
 LEAST_FOR_INTERVALS = 5
+MOST_QUERIES, MOST_RESCORED = 5000, 500
+FROM_PAIRS = (
+    "An individual is a set of images that positive pairs connect, so a true match that no pair "
+    "links counts as wrong."
+)
 
 log = logging.getLogger(__name__)
 
 
 def check_protocol(settings: ReidRun, data: Dataset) -> None:
     search = Search.of(data, settings.evaluation)
-    if search is None or search.single_shot:
+    if search is None or not search.listed:
         return
     if explanation := protocol.explain_unmatched(*search.labels()):
         unmatched = protocol.unmatched_queries(*search.labels())
@@ -63,27 +67,14 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
     a, b, labels = pairs.T
     scores, threshold = encoded.scores(a, b), calibration["threshold"]
     same = scores >= threshold
-    members = Members.from_arrays(data.arrays, "test")
-    if "test" in data.meta.get("later_splits", ()):
-        for earlier in {"train", "val"} & {*data.meta["named_splits"]}:
-            members = members.joined(Members.from_arrays(data.arrays, earlier))
-    groups = members.identities_of(pairs[:, :2]).T
     draws = [
         (
             verification.weighted_auc(scores, labels, weights),
             weights @ (same == labels) / max(1, weights.sum()),
         )
-        for weights in bootstrap.pair_weights(*groups)
+        for weights in pair_weights(data)
     ]
-    raw = np.concatenate(
-        [
-            np.sum(
-                ranking.unit_rows(pixels(part[:, 0])) * ranking.unit_rows(pixels(part[:, 1])),
-                axis=1,
-            )
-            for part in np.array_split(pairs, len(pairs) // 2048 + 1)
-        ]
-    )
+    raw = pair_cosines(pixels, pairs)
     baseline = verification.verification_metrics(raw, labels, 0)
     table = {
         "image_a": data.names[a],
@@ -123,26 +114,27 @@ def _add_ranking(
     rescores = bool(
         search.shortlist(RESCORES in encoded.model.runner.traits or bool(options.shortlist_run))
     )
+    search = search.limited(options.queries or (MOST_RESCORED if rescores else MOST_QUERIES))
     result = search.rank(embed, encoded if rescores else None, options.rerank)
     evaluation.metrics = result.metrics() | evaluation.metrics
     if rescores:
         plain = search.rank(embed, rerank=options.rerank).metrics()
         evaluation.metrics |= {f"{key}_without_rescoring": plain[key] for key in ("rank1", "mAP")}
+    identities, images = search.extent()
+    evaluation.metrics |= {"gallery_identities": identities, "gallery_images": images}
     evaluation.headline[:0] = (
-        ["rank1", "rank5", "rank10"] if search.single_shot else ["mAP", "rank1", "rank5", "mINP"]
+        ["rank1", "rank5", "rank10"] if search.single_shot else ["rank1", "rank5", "mAP", "mINP"]
     )
+    among = f"{identities:,} individuals" + f" in {images:,} images" * (images > identities)
+    evaluation.lead = f"the first match is right {{}} of the time, among {among}"
     evaluation.protocol = f"{search.describe(rescores)} {evaluation.protocol}"
+    if not search.listed and "test" not in data.meta["named_splits"]:
+        evaluation.protocol += f" {FROM_PAIRS}"
     if "split" in data.meta:
         evaluation.protocol += f" Split: {data.meta['split']}."
-    people = search.query.identities[result.queries][result.valid]
-    per_query = {"mAP": result.ap, "mINP": result.inp}
-    for key, values in (per_query | {f"rank{k}": result.hits(k) for k in (1, 5, 10)}).items():
-        evaluation.draws[key] = bootstrap.mean_draws(values[result.valid], people)
-    baseline = search.rank(pixels).metrics()
-    evaluation.baselines[RAW_PIXELS] |= {
-        k: baseline[k] for k in ("mAP", "rank1", "rank5", "rank10", "mINP")
-    }
-    if not search.single_shot and (unmatched := protocol.explain_unmatched(*search.labels())):
+    evaluation.draws |= search.draws(result)
+    evaluation.baselines[RAW_PIXELS] |= search.figures(search.rank(pixels))
+    if search.listed and (unmatched := protocol.explain_unmatched(*search.labels())):
         evaluation.warnings.append(unmatched)
 
     sides = [np.stack([s.images, s.identities], axis=1) for s in (search.query, search.gallery)]
@@ -164,8 +156,9 @@ def _add_ranking(
 def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation:
     options = model.settings.evaluation
     search = Search.of(data, options)
-    searched = [search.query.images, search.gallery.images] if search else []
-    encoded = Encoded(model, data.images.load, data.arrays["test_pairs"][:, :2], *searched)
+    searched, paired = search.images() if search else [], data.arrays["test_pairs"][:, :2]
+    method = "encode_with_untrained" if SHOWS_UNTRAINED in model.runner.traits else "encode"
+    encoded = Encoded(model, data.images.load, paired, *searched, method=method)
     pixels = _raw_pixels(data, encoded.images)
     evaluation = _verify(encoded, data, options, pixels)
     if search:
@@ -183,4 +176,7 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
             f"The test split has only {people} identities, too few for confidence intervals. "
             "Treat its figures as rough."
         )
+    if "untrained" in encoded.features:
+        embed = partial(encoded.embeddings, name="untrained")
+        untrained.compare_with(evaluation, model.settings, data, embed)
     return evaluation

@@ -165,9 +165,9 @@ def single_shot_pools(labels: Labels) -> list[tuple[np.ndarray, np.ndarray]]:
     return pools
 
 
-def describe_single_shot(labels: Labels, draws: int = 10) -> str:
+def describe_single_shot(labels: Labels, draws: int = 10, name: str = "CUHK03") -> str:
     return (
-        f"CUHK03 single-gallery-shot protocol: {len(single_shot_pools(labels)):,} identities, "
+        f"{name} single-gallery-shot protocol: {len(single_shot_pools(labels)):,} identities, "
         f"one probe and one gallery image each, mean of {draws} draws; no re-ranking. "
         f"{AP_RULES['step']}."
     )

@@ -1,0 +1,34 @@
+"""What the engine lends to a task that makes its model in several steps."""
+
+from dataclasses import dataclass, field
+from typing import Generic, Protocol
+
+from pairsight.core.model import Model
+from pairsight.core.runner import Arrays
+from pairsight.core.settings import Run
+from pairsight.data.store.dataset import Dataset
+from pairsight.files import Json
+
+
+class Workshop(Protocol):
+    def start(self, settings: Run) -> Model[Run]:
+        """A model with the starting weights that its settings name."""
+
+    def train(self, settings: Run, data: Dataset, label: str = "") -> Model[Run]:
+        """A trained, calibrated model. Each training of a job needs its own `label`."""
+
+    def weights(self, model: Model[Run]) -> Arrays:
+        """Of a model that this workshop made."""
+
+    def assign(self, model: Model[Run], weights: Arrays) -> None:
+        """Replace these weights, and leave the others."""
+
+
+@dataclass
+class Product(Generic[Run]):
+    model: Model[Run]
+    """Calibrated. Its settings are stored with it, and may be more definite than the run's."""
+    learner: Model[Run] | None
+    """The model whose gradient steps went into it."""
+    facts: Json = field(default_factory=dict)
+    """For the provenance. The report shows `trials`, `trials_note` and `pinned`."""

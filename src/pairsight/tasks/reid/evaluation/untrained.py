@@ -1,0 +1,80 @@
+"""The run's pretrained backbone as it comes, beside the run: did the training pay?"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pairsight.core.model import Model
+from pairsight.data.store.dataset import Dataset
+from pairsight.errors import UserError
+from pairsight.evaluation import bootstrap
+from pairsight.evaluation.results import Evaluation
+from pairsight.tasks.reid.evaluation import verification
+from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
+from pairsight.tasks.reid.fit.settings import FitSettings
+from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.settings import ReidRun
+
+KEYS = ("auc", "rank1", "mAP")
+
+
+def _name(settings: ReidRun) -> str:
+    start = f"from {settings.weights.source}" if settings.weights.path else "untrained"
+    return "{} {}, at {}x{}".format(settings.backbone, start, *settings.image_size)
+
+
+def _advice(settings: ReidRun) -> str:
+    if settings.gradient_run():
+        return "Try `model: auto`, a lower `learning_rate`, or more identities."
+    return "Add identities or images of each, check the labels, or raise `effort`."
+
+
+def compare_with(evaluation: Evaluation, settings: ReidRun, data: Dataset, embed: Embed) -> None:
+    """`embed` gives the untrained embeddings of test images."""
+    pairs, search = data.arrays["test_pairs"], Search.of(data, settings.evaluation)
+    scores, labels = pair_cosines(embed, pairs), pairs[:, 2]
+    verified = verification.verification_metrics(scores, labels, 0)
+    metrics = {key: verified[key] for key in ("auc", "eer")}
+    if search:
+        search = search.limited(evaluation.metrics["queries"])
+        result = search.rank(embed)
+        key, metrics = "mAP", metrics | search.figures(result)
+        draws = search.draws(result)[key]
+    else:
+        weights = pair_weights(data)
+        key, draws = (
+            "auc",
+            np.array([verification.weighted_auc(scores, labels, w) for w in weights]),
+        )
+    evaluation.baselines = {_name(settings): metrics} | evaluation.baselines
+    evaluation.metrics |= {f"untrained_{name}": metrics[name] for name in KEYS if name in metrics}
+    own, gains = evaluation.metrics[key], evaluation.draws.get(key, draws * np.nan) - draws
+    least = bootstrap.interval(gains)[0] if np.isfinite(gains).any() else own - metrics[key]
+    if least <= 0:
+        verdict = "does not beat" if own <= metrics[key] else "does not clearly beat"
+        evaluation.warnings.append(
+            f"Training did not pay: with {key.replace('auc', 'AUC')} {own:.1%}, the model "
+            f"{verdict} the weights that it started from ({metrics[key]:.1%}). {_advice(settings)}"
+        )
+
+
+def add_untrained(
+    evaluation: Evaluation,
+    model: Model[ReidRun],
+    data: Dataset,
+    start: Callable[[ReidRun], Model[ReidRun]],
+) -> None:
+    """A frozen backbone has been scored already, in the same pass as its model."""
+    settings = model.settings
+    if "untrained_auc" in evaluation.metrics or settings.weights.source == "none":
+        return
+    plain = {"fit": FitSettings(), "steps": 0, "epochs": None, "last_stride": 2}
+    try:
+        backbone = start(settings.model_copy(update=plain))
+    except UserError as error:
+        evaluation.warnings.append(f"The untrained backbone is not shown. {error}")
+        return
+    search = Search.of(data, settings.evaluation)
+    images = [data.arrays["test_pairs"][:, :2], *(search.images() if search else ())]
+    encoded = Encoded(backbone, data.images.load, *images, method="untrained")
+    compare_with(evaluation, settings, data, encoded.embeddings)

@@ -1,0 +1,1 @@
+"""Models whose last step is solved in closed form, and the search for the best of them."""

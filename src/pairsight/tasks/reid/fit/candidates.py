@@ -1,0 +1,125 @@
+"""A possible model, and what it scores on held-out identities of the sample."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pairsight.core.model import Model
+from pairsight.core.runner import Arrays
+from pairsight.tasks.reid.fit.layouts import COLOURS, Layout, layouts_of, parts_of
+from pairsight.tasks.reid.fit.sample import Fold, Sample
+from pairsight.tasks.reid.fit.settings import FitSettings
+from pairsight.tasks.reid.fit.solve import Projection, Rows, stage_projection, unit
+from pairsight.tasks.reid.settings import ReidRun
+
+WIDTHS = (32, 48, 64, 128, 256)
+
+
+@dataclass(eq=False)
+class Source:
+    """The sample as one backbone encodes it, at one size."""
+
+    settings: ReidRun
+    """Of a run with this backbone alone."""
+    parts: Arrays
+    learner: Model[ReidRun] | None = None
+    """The trained model that the backbone comes from."""
+    reduced: dict[tuple[str, Layout, Fold], np.ndarray] = field(default_factory=dict)
+
+    @property
+    def fit(self) -> FitSettings:
+        assert self.settings.fit
+        return self.settings.fit
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return tuple(self.fit.stages or ())
+
+    def pooled(self, key: str, layout: Layout) -> np.ndarray:
+        return self.parts[key][:, parts_of(layout, layouts_of(self.fit))]
+
+
+Stages = dict[Source, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    stages: Stages
+    layout: Layout
+    colours: bool
+    shrinkage: float
+    width: int | None
+
+    def keys(self) -> dict[str, Source]:
+        """In the order in which the network joins them."""
+        found = {COLOURS: next(iter(self.stages))} if self.colours else {}
+        for source, stages in self.stages.items():
+            found |= {f"{source.settings.backbone}/{stage}": source for stage in stages}
+        return dict(sorted(found.items()))
+
+    def projections(self, rows: np.ndarray, identities: np.ndarray) -> dict[str, Projection]:
+        """The first level, fitted to these rows of the sample."""
+        return {
+            key: stage_projection(
+                source.pooled(key, self.layout)[rows], identities[rows], source.fit.channels
+            )
+            for key, source in self.keys().items()
+        }
+
+    def joined(self, projections: dict[str, Projection]) -> np.ndarray:
+        """The sample after the first level."""
+        stages = [projections[k](s.pooled(k, self.layout)) for k, s in self.keys().items()]
+        return np.concatenate([_flat(stage) for stage in stages], axis=1)
+
+    def held_out(self, sample: Sample, fold: Fold) -> np.ndarray:
+        """The embeddings of a fold, by a fit to the rest of the sample."""
+        identities, columns = sample.members.identities, []
+        for key, source in self.keys().items():
+            if (key, self.layout, fold) not in source.reduced:
+                parts, rest = source.pooled(key, self.layout), ~fold.held
+                projection = stage_projection(parts[rest], identities[rest], source.fit.channels)
+                source.reduced[key, self.layout, fold] = _flat(projection(parts))
+            columns.append(source.reduced[key, self.layout, fold])
+        rows = np.concatenate(columns, axis=1)
+        fit = Rows(rows[~fold.held], identities[~fold.held], rows[fold.held])
+        return fit.embed(self.shrinkage, self.width or max(WIDTHS))
+
+    def describe(self) -> str:
+        def backbone(source: Source, stages: tuple[str, ...]) -> str:
+            settings, some = source.settings, stages != source.stages
+            words = [settings.backbone, "{}x{}".format(*settings.image_size)]
+            words += [f"({', '.join(stages)})"] * some + ["mirrored"] * source.fit.mirror
+            return " ".join(words + ["trained"] * bool(source.learner))
+
+        parts = [backbone(*entry) for entry in self.stages.items()] + [COLOURS] * self.colours
+        cut = "{}x{} parts".format(*self.layout)
+        return f"{' + '.join(parts)}; {cut}, shrinkage {self.shrinkage}, width {self.width}"
+
+
+def _flat(reduced: np.ndarray) -> np.ndarray:
+    return unit(reduced).reshape(len(reduced), -1)
+
+
+@dataclass(frozen=True)
+class Score:
+    candidate: Candidate
+    """With its best width."""
+    queries: np.ndarray
+    """As `Fold.precisions` gives them, fold after fold."""
+    embeddings: list[np.ndarray]
+
+    @property
+    def value(self) -> float:
+        return float(self.queries[:, 0].mean())
+
+
+def score(candidate: Candidate, sample: Sample, folds: list[Fold]) -> Score:
+    embeddings = [candidate.held_out(sample, fold) for fold in folds]
+    longest = min(rows.shape[1] for rows in embeddings)
+    widths = [candidate.width] if candidate.width else WIDTHS
+    scores = []
+    for width in dict.fromkeys(min(width, longest) for width in widths):
+        cut = [rows[:, :width] for rows in embeddings]
+        queries = [fold.precisions(rows) for fold, rows in zip(folds, cut, strict=True)]
+        scores.append(Score(replace(candidate, width=width), np.concatenate(queries), cut))
+    return max(scores, key=lambda one: one.value)
