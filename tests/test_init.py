@@ -15,8 +15,8 @@ from support.commands import pairsight as command
 from support.commands import refusal
 from support.project import ROOT, Project
 
+from pairsight.backbones.sizes import fitting_size
 from pairsight.config import read_config
-from pairsight.project.starter import fitting_size
 from pairsight.project.template import template_files
 from pairsight.tasks import get_task
 from pairsight.workflow import versioning
@@ -79,7 +79,7 @@ def test_the_starter_config_finds_the_data_from_the_project(project, task, monke
     settings = config.runs["baseline"].settings
     assert (settings.backbone, settings.weights.source) == ("resnet18", "imagenet")
     if task == "reid":
-        assert (settings.model, settings.image_size) == ("embedding", (128, 64))
+        assert (settings.model, settings.effort) == ("auto", "quick")
 
 
 @pytest.mark.parametrize(

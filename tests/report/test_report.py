@@ -49,6 +49,8 @@ def with_scores(result, name, group, mean, noise):
     draws = mean + np.random.default_rng(list(name.encode())).normal(0, noise, 500)
     shared = np.random.default_rng(0).normal(0, 0.05, 500)  # the same resamples move every run
     details = result.details | {
+        "headline": ["mAP"],
+        "lead": "",
         "draws": {"mAP": list(draws + shared)},
         "baselines": {"raw": {"mAP": 0.45}},
     }
@@ -63,10 +65,33 @@ def test_runs_are_compared_on_paired_resamples(result):
 
     clear = verdict(("a", "a", 0.50, 0.002), ("b", "b", 0.52, 0.002))
     assert "b is best, with mAP 52.0%" in clear and "beats a" in clear
-    assert "Not clearly above it: b, a" in clear
+    assert "Not clearly above that: b, a" in clear
     assert "cannot tell it from a" in verdict(("a", "a", 0.50, 0.03), ("b", "b", 0.52, 0.03))
     lucky_seed = [("b0", "b", 0.46, 0.002), ("b1", "b", 0.58, 0.002)]
     assert "cannot tell it from a" in verdict(("a", "a", 0.50, 0.002), *lucky_seed)
+
+
+def test_the_lead_is_the_chance_that_the_first_match_is_right(result):
+    lead = (
+        f"the first match is right {result.metrics['rank1']:.1%} of the time, among 5 individuals"
+    )
+    assert lead in conclusion(ranked_groups([result]))[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "warns"),
+    [
+        ([0.2, 0.3, 0.32], True),
+        ([0.2, 0.3, 0.301], False),
+        ([0.4, 0.3, 0.35], False),
+        ([0.3], False),
+    ],
+)
+def test_a_validation_score_that_is_still_rising_asks_for_more_steps(result, values, warns):
+    history = pd.DataFrame({"step": 2 * np.arange(len(values)), "val_mAP": values})
+    found = [text for text in replace(result, history=history).warnings if "still rising" in text]
+    assert len(found) == warns
+    assert all("2.0 points in the last 2 steps" in t and "`steps` to 12" in t for t in found)
 
 
 def test_seeds_get_a_mean_and_a_spread(result, tmp_path):

@@ -59,3 +59,21 @@ def trained(data, folder, **values):
     run.model.calibrate(data)
     run.model.save(folder / "model", {})
     return run.model
+
+
+def produced(data, folder, **values):
+    """What the `weights` and `train` jobs make of a run, loaded from its folder."""
+    from pairsight.backbones.convert import prepare_all
+    from pairsight.core.model_folder import ModelFolder
+    from pairsight.inference.runners import with_tensorflow
+    from pairsight.training.devices import Devices
+    from pairsight.training.run import run
+
+    task, weights = get_task(data.manifest["task"]), None
+    settings = run_settings(task.name, **{"summary_every": 0} | values)
+    if starting := settings.starting_weights():
+        prepare_all(starting, weights := folder / "start.safetensors")
+    places = {"checkpoints": folder / "checkpoints", "summaries": folder / "log", "folder": folder}
+    run(task, settings, data, Devices(), weights=weights, record={}, **places)
+    stored = ModelFolder(folder)
+    return with_tensorflow(stored, task), stored.description["provenance"]

@@ -70,7 +70,8 @@ def test_each_original_name_has_its_own_network():
 
 
 def without_aliases():
-    names = {id(preset): name for name, preset in reversed(PRESETS.items())}.values()
+    trained = [(name, preset) for name, preset in PRESETS.items() if "fit" not in preset]
+    names = {id(preset): name for name, preset in reversed(trained)}.values()
     quick = ("hybrid", "ContrastiveModel", "DCSL")
     return [pytest.param(name, marks=[] if name in quick else pytest.mark.slow) for name in names]
 

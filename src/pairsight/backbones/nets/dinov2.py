@@ -32,6 +32,11 @@ def bicubic(old: int, new: int) -> np.ndarray:
     return matrix
 
 
+def _gelu(x: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's own is written with erfc, which ONNX lacks."""
+    return 0.5 * x * (1.0 + tf.math.erf(x * 0.5**0.5))
+
+
 class _Layer(keras.layers.Layer):
     def random(self, name: str, *shape: int) -> keras.Variable:
         return self.add_weight(shape, keras.initializers.TruncatedNormal(stddev=0.02), name=name)
@@ -121,7 +126,7 @@ class Block(_Layer):
 
     def call(self, rows: tf.Tensor) -> tf.Tensor:
         rows = self.output_layer(self._attend(self.norms[0](rows))) + rows
-        return self.narrow(tf.nn.gelu(self.widen(self.norms[1](rows)))) + rows
+        return self.narrow(_gelu(self.widen(self.norms[1](rows)))) + rows
 
 
 @keras.saving.register_keras_serializable("pairsight")

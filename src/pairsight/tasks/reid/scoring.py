@@ -18,7 +18,9 @@ Arrays = Mapping[str, np.ndarray]
 # A pair runner's traits: `Matcher` has their meanings.
 HAS_EMBEDDING, RESCORES, WEIGHTED = "has_embedding", "rescores", "weighted"
 SHOWS_UNTRAINED = "shows_untrained"
-"""The runner has `encode_with_untrained`, which also gives its backbone's own embedding."""
+"""The runner has `encode_with_untrained`, which also gives its backbones' own embeddings."""
+UNTRAINED = "untrained:"
+"""What the name of such an embedding has before its backbone's."""
 
 MEMORY_BYTES = 512 << 20
 BATCH_BYTES = 16 << 20
@@ -56,7 +58,7 @@ def encode(
     start = 0
     for batch in model.stream(method, load, sources):
         features = features or _allocate(len(sources), batch)
-        stop = start + len(batch["embedding"])
+        stop = start + len(next(iter(batch.values())))
         for name, rows in batch.items():
             features[name][start:stop] = rows
         start = stop

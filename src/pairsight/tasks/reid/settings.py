@@ -1,5 +1,6 @@
 """The run keys of re-identification."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -149,8 +150,10 @@ class ReidRun(RunSettings):
         return self.model_copy(update={"fit": None, "patches": None}) if self.fit else self
 
     def framing(self) -> tuple[tuple[int, int], float]:
-        sizes = [view.image_size for view in self.views() if view.image_size]
-        return (self.fit and self.fit.input_size) or max(sizes, key=lambda s: s[0] * s[1]), 1.0
+        if self.fit is None:
+            return super().framing()
+        sizes = [self.image_size, *filter(None, (view.image_size for view in self.fit.joined))]
+        return self.fit.input_size or max(sizes, key=math.prod), 1.0
 
     def _check_fit(self) -> None:
         if self.fit is None:

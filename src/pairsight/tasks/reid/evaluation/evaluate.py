@@ -1,7 +1,6 @@
 """Verification and ranking on the test split."""
 
 import logging
-from functools import partial
 
 import cv2
 import numpy as np
@@ -176,7 +175,5 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
             f"The test split has only {people} identities, too few for confidence intervals. "
             "Treat its figures as rough."
         )
-    if "untrained" in encoded.features:
-        embed = partial(encoded.embeddings, name="untrained")
-        untrained.compare_with(evaluation, model.settings, data, embed)
+    untrained.compare_each(evaluation, model.settings, data, encoded)
     return evaluation

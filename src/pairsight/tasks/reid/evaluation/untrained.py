@@ -1,6 +1,7 @@
 """The run's pretrained backbone as it comes, beside the run: did the training pay?"""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,16 +12,18 @@ from pairsight.evaluation import bootstrap
 from pairsight.evaluation.results import Evaluation
 from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
-from pairsight.tasks.reid.fit.settings import FitSettings
-from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.fit.settings import FitSettings, Joined
+from pairsight.tasks.reid.scoring import UNTRAINED, Encoded
 from pairsight.tasks.reid.settings import ReidRun
 
+UNPAID = "Training did not pay"
 KEYS = ("auc", "rank1", "mAP")
 
 
-def _name(settings: ReidRun) -> str:
-    start = f"from {settings.weights.source}" if settings.weights.path else "untrained"
-    return "{} {}, at {}x{}".format(settings.backbone, start, *settings.image_size)
+def _name(view: Joined) -> str:
+    assert view.weights and view.image_size
+    start = f"from {view.weights.source}" if view.weights.path else "untrained"
+    return "{} {}, at {}x{}".format(view.name, start, *view.image_size)
 
 
 def _advice(settings: ReidRun) -> str:
@@ -29,8 +32,10 @@ def _advice(settings: ReidRun) -> str:
     return "Add identities or images of each, check the labels, or raise `effort`."
 
 
-def compare_with(evaluation: Evaluation, settings: ReidRun, data: Dataset, embed: Embed) -> None:
-    """`embed` gives the untrained embeddings of test images."""
+def compare_with(
+    evaluation: Evaluation, settings: ReidRun, data: Dataset, view: Joined, embed: Embed
+) -> None:
+    """`embed` gives one backbone's own embeddings. The strongest backbone is the one to beat."""
     pairs, search = data.arrays["test_pairs"], Search.of(data, settings.evaluation)
     scores, labels = pair_cosines(embed, pairs), pairs[:, 2]
     verified = verification.verification_metrics(scores, labels, 0)
@@ -46,16 +51,25 @@ def compare_with(evaluation: Evaluation, settings: ReidRun, data: Dataset, embed
             "auc",
             np.array([verification.weighted_auc(scores, labels, w) for w in weights]),
         )
-    evaluation.baselines = {_name(settings): metrics} | evaluation.baselines
+    evaluation.baselines = {_name(view): metrics} | evaluation.baselines
+    if metrics[key] < evaluation.metrics.get(f"untrained_{key}", 0):
+        return
+    evaluation.warnings = [text for text in evaluation.warnings if not text.startswith(UNPAID)]
     evaluation.metrics |= {f"untrained_{name}": metrics[name] for name in KEYS if name in metrics}
     own, gains = evaluation.metrics[key], evaluation.draws.get(key, draws * np.nan) - draws
     least = bootstrap.interval(gains)[0] if np.isfinite(gains).any() else own - metrics[key]
     if least <= 0:
         verdict = "does not beat" if own <= metrics[key] else "does not clearly beat"
         evaluation.warnings.append(
-            f"Training did not pay: with {key.replace('auc', 'AUC')} {own:.1%}, the model "
-            f"{verdict} the weights that it started from ({metrics[key]:.1%}). {_advice(settings)}"
+            f"{UNPAID}: with {key.replace('auc', 'AUC')} {own:.1%}, the model "
+            f"{verdict} {view.name} as it came ({metrics[key]:.1%}). {_advice(settings)}"
         )
+
+
+def compare_each(evaluation: Evaluation, settings: ReidRun, data: Dataset, found: Encoded) -> None:
+    for view in settings.views():
+        if (name := UNTRAINED + view.name) in found.features:
+            compare_with(evaluation, settings, data, view, partial(found.embeddings, name=name))
 
 
 def add_untrained(
@@ -66,7 +80,7 @@ def add_untrained(
 ) -> None:
     """A frozen backbone has been scored already, in the same pass as its model."""
     settings = model.settings
-    if "untrained_auc" in evaluation.metrics or settings.weights.source == "none":
+    if not settings.gradient_run() or settings.weights.source == "none":
         return
     plain = {"fit": FitSettings(), "steps": 0, "epochs": None, "last_stride": 2}
     try:
@@ -77,4 +91,4 @@ def add_untrained(
     search = Search.of(data, settings.evaluation)
     images = [data.arrays["test_pairs"][:, :2], *(search.images() if search else ())]
     encoded = Encoded(backbone, data.images.load, *images, method="untrained")
-    compare_with(evaluation, settings, data, encoded.embeddings)
+    compare_each(evaluation, settings, data, encoded)

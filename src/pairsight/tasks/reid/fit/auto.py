@@ -23,7 +23,7 @@ TRANSFERS = 0.03
 """Where further backbones add less mAP than this, the images are foreign to them."""
 SOLVED = 0.9
 """At this mAP, `quick` has no reason to train."""
-ENOUGH_IDENTITIES = 30
+LEAST_TO_TRAIN, ENOUGH_IDENTITIES = 4, 30
 """With fewer in the validation split, a trained backbone is judged on a fold."""
 
 log = logging.getLogger(__name__)
@@ -145,6 +145,9 @@ class _Search:
         enough = sample.unseen_identities >= ENOUGH_IDENTITIES
         fold = Fold(sample.members, sample.validation) if enough else sample.folds[0]
         data = self.data if enough else holding_out(self.data, fold, sample)
+        if data.meta["identities"] < LEAST_TO_TRAIN:
+            log.warning("No training is tried: too few identities are left to train on.")
+            return
         try:
             make_sampler(run, data)
         except UserError as error:

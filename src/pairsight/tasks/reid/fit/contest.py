@@ -22,6 +22,11 @@ WORTH = 0.005
 log = logging.getLogger(__name__)
 
 
+def _noise(gains: np.ndarray, fold: Fold) -> float:
+    """The standard error of their mean."""
+    return float(bootstrap.mean_draws(gains, fold.members.identities[fold.asked]).std())
+
+
 class Contest:
     best: Score
 
@@ -67,8 +72,7 @@ class Contest:
         before = self._score(self.best.candidate, [fold])
         after = self._score(replace(self.best.candidate, stages=enter()), [fold])
         gains = after.queries[:, 0] - before.queries[:, 0]
-        noise = bootstrap.mean_draws(gains, fold.members.identities[fold.asked]).std()
-        if won := bool(np.mean(gains) > max(WORTH, noise)):
+        if won := bool(np.mean(gains) > max(WORTH, _noise(gains, fold))):
             self._keep(after)
         return won
 

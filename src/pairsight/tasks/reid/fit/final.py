@@ -22,9 +22,9 @@ MOST_PAIRS, BLOCK = 2000, 512
 
 
 def settings_of(candidate: Candidate) -> ReidRun:
-    """A trained backbone leads, or else the last, which is the dearest."""
+    """A trained backbone leads, or else the first."""
     sources = list(candidate.stages)
-    first = next((source for source in sources if source.learner), sources[-1])
+    first = next((source for source in sources if source.learner), sources[0])
     joined = [
         Joined(name=s.backbone, weights=s.weights, image_size=s.image_size, stages=list(stages))
         for s, stages in ((o.settings, stages) for o, stages in candidate.stages.items())

@@ -90,8 +90,10 @@ class FittedNetwork(Network):
             )
             for index, view in enumerate(views)
         ]
-        frozen = settings.gradient_run() is None and settings.weights.source != "none"
-        self.top = f"{settings.backbone}/{tops[0]}" if frozen else None
+        frozen = {*settings.starting_weights()} - {*self.names[: bool(settings.gradient_run())]}
+        self.tops = tuple(
+            entry for entry in zip(self.names, tops, strict=True) if entry[0] in frozen
+        )
         channels = {COLOURS: len(BINS)} if self.colours else {}
         for view, backbone in zip(views, self.backbones, strict=True):
             channels |= {
@@ -111,7 +113,7 @@ class FittedNetwork(Network):
         """The constructor has made every variable."""
 
     def traits(self) -> frozenset[str]:
-        return frozenset([scoring.HAS_EMBEDDING, *[scoring.SHOWS_UNTRAINED] * bool(self.top)])
+        return frozenset([scoring.HAS_EMBEDDING, *[scoring.SHOWS_UNTRAINED] * bool(self.tops)])
 
     def separate_parts(self) -> dict[str, keras.Model]:
         return dict(zip(self.names, self.backbones, strict=True))
@@ -134,7 +136,8 @@ class FittedNetwork(Network):
 
     def _parts(self, images: Tensor) -> tuple[Features, Features]:
         images = tf.cast(images, "float32")
-        pooled = self._pooled(grids := self._grids(images))
+        grids = self._grids(images)
+        pooled = self._pooled(grids)
         if self.mirror:
             mirrored = self._pooled(self._grids(tf.reverse(images, [2])))
             pooled = {key: (parts + mirrored[key]) / 2 for key, parts in pooled.items()}
@@ -158,16 +161,17 @@ class FittedNetwork(Network):
 
     embed = encode
 
-    def _top(self, grids: Features) -> Tensor:
-        return unit_length(tf.reduce_mean(grids[str(self.top)], (1, 2)))
+    def _untrained(self, grids: Features) -> Features:
+        means = {name: tf.reduce_mean(grids[f"{name}/{top}"], (1, 2)) for name, top in self.tops}
+        return {scoring.UNTRAINED + name: unit_length(mean) for name, mean in means.items()}
 
     def untrained(self, images: Tensor) -> Features:
-        """The backbone as it comes: the mean of its top layer."""
-        return {"embedding": self._top(self._grids(tf.cast(images, "float32")))}
+        """Each pretrained, frozen backbone as it comes: the mean of its top layer."""
+        return self._untrained(self._grids(tf.cast(images, "float32")))
 
     def encode_with_untrained(self, images: Tensor) -> Features:
         parts, grids = self._parts(images)
-        return {"embedding": self.projection(self._joined(parts)), "untrained": self._top(grids)}
+        return {"embedding": self.projection(self._joined(parts))} | self._untrained(grids)
 
     def compare(self, a: Features, b: Features) -> Features:
         return {"score": tf.reduce_sum(a["embedding"] * b["embedding"], -1)}

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from backbones.dinov2 import fill
+from backbones.stand_ins import assert_close, build, on_one, start
+from safetensors.numpy import save_file
+from support import engine
+
+from pairsight.backbones import download
+from pairsight.errors import UserError
+from pairsight.tasks.reid.presets import PRESETS
+
+PROBES = Path(__file__).parent / "dinov2" / "probes.npz"
+
+
+def assert_matches_transformers(name, size, blocks, folder, **weights):
+    model, probes = build(f"dinov2_{name}", blocks, size), np.load(PROBES)
+    start(f"dinov2_{name}", model, folder, **weights)
+    for block, grid in on_one(model, fill.images(size)).items():
+        assert grid.shape[1:3] == (size[0] // 14, size[1] // 14)
+        found = np.stack([grid[0].mean((0, 1)), grid[0, 0, 1], grid[0, -1, -1]])
+        assert_close(found, probes[f"{name} {size[0]} {block}"], block)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", fill.SIZES)
+def test_small_matches_the_publishers_network(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "RETRY_WAITS", ())
+    try:
+        assert_matches_transformers("small", size, ["block6", "block12"], tmp_path)
+    except download.DownloadError as error:
+        pytest.skip(f"Hugging Face cannot be reached: {error}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "size"), list(zip(fill.CHANNELS, fill.SIZES, strict=True)))
+def test_the_larger_two_match_on_stand_in_weights(name, size, tmp_path):
+    save_file(fill.weights(fill.CHANNELS[name]), file := tmp_path / "model.safetensors")
+    assert_matches_transformers(name, size, ["block1", "block2"], tmp_path, source=file)
+
+
+def test_another_networks_file_is_refused(tmp_path):
+    save_file({"patch_embed.proj.bias": np.zeros(3, "float32")}, tmp_path / "vit.safetensors")
+    with pytest.raises(UserError, match="not the weights of DINOv2"):
+        start("dinov2_small", None, tmp_path, source=tmp_path / "vit.safetensors")
+
+
+def test_presets_take_a_size_and_a_rate_that_suit_it():
+    tasks = {"inception_v3_classifier": "classify"} | dict.fromkeys(PRESETS, "reid")
+    for model, task in tasks.items():
+        run = engine.run_settings(task, model=model, backbone="dinov2_base", weights="imagenet")
+        usual = engine.run_settings(task, model=model).image_size
+        assert not np.remainder(run.image_size, 14).any()
+        assert np.abs(np.subtract(run.image_size, usual)).max() <= 7
+        assert run.learning_rate_multipliers == ({"backbone": 0.01} if run.gradient_run() else {})
+    own = {"model": "embedding", "backbone": "dinov2_small", "weights": "imagenet"}
+    assert not engine.run_settings(**own, learning_rate=1e-5).learning_rate_multipliers
+    with pytest.raises(UserError, match="multiples of 14"):
+        engine.run_settings(**own, image_size=[128, 64])
