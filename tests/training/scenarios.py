@@ -13,7 +13,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
-import tensorflow as tf
 from support import engine
 from tensorflow.python.distribute.collective_all_reduce_strategy import CollectiveAllReduceExtended
 from training import processes, toy
@@ -22,19 +21,20 @@ from pairsight.core import replicas
 from pairsight.core.settings import JobSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
+from pairsight.training import loop
 from pairsight.training.devices import open_devices
-from pairsight.training.step import TrainStep
+from pairsight.training.schedules import learning_rate
 
 TOY = (None, {})
 
 
-def _devices(count):
+def devices_of(count):
     devices = open_devices(JobSettings(cpu_replicas=count), threads=1)
     processes.on_return.append(devices.leave)  # as a job does
     return devices
 
 
-def _trainer(case, folder, devices, **values):
+def trainer_of(case, folder, devices, **values):
     data, run = case
     if data is None:
         return toy.trainer(folder, devices, **run | values)
@@ -42,14 +42,14 @@ def _trainer(case, folder, devices, **values):
 
 
 def _outcome(trainer):
-    start, steps, error, step = trainer.model.runner.get_weights(), [], None, TrainStep.__call__
+    start, steps, error = trainer.model.runner.get_weights(), [], None
 
-    def counted(self, batches, number, rate):
-        steps.append(number)
-        return step(self, batches, number, rate)
+    def counted(settings, plan, step):
+        steps.append(step)
+        return learning_rate(settings, plan, step)
 
     try:
-        with mock.patch.object(TrainStep, "__call__", counted):
+        with mock.patch.object(loop, "learning_rate", counted):
             trainer.train()
     except UserError as caught:
         error = str(caught)
@@ -65,18 +65,19 @@ def _outcome(trainer):
 
 
 def _before_step(trainer, action):
-    """Call `action` with each step's number, as the loop is about to run it."""
+    """Call `action` with each step's number, as the loop is about to run it in a call of its own."""
+    trainer._call_length = lambda _: 1
     trainer.summaries.profile = lambda following: following > 0 and action(following - 1)
 
 
 def train(case, folder, count=1, **values):
-    return _outcome(_trainer(case, folder, _devices(count), **values))
+    return _outcome(trainer_of(case, folder, devices_of(count), **values))
 
 
 def train_each(cases, folder, count=1, **values):
-    devices = _devices(count)
+    devices = devices_of(count)
     return {
-        name: _outcome(_trainer(case, folder / str(index), devices, **values))
+        name: _outcome(trainer_of(case, folder / str(index), devices, **values))
         for index, (name, case) in enumerate(cases.items())
     }
 
@@ -93,12 +94,12 @@ def train_each_on_two_replicas_per_worker(cases, folder):
 
 def train_with_local_means(case, folder, count, **values):
     """The classic mistake: each replica divides by its own count, and the results are summed."""
-    with mock.patch.object(replicas, "total", tf.stop_gradient):
+    with mock.patch.object(replicas, "_sum", list):
         return train(case, folder, count, **values)
 
 
 def predict(folder, count, sizes):
-    model = toy.trainer(folder, _devices(count)).model
+    model = toy.trainer(folder, devices_of(count)).model
     return model.runner.get_weights(), [
         model.runner.run("predict", toy.IMAGES[:n])["value"] for n in sizes
     ]
@@ -141,14 +142,14 @@ def _arm(trainer, step, delay):
 
 
 def killed(case, folder, count, step, delay, **values):
-    trainer = _trainer(case, folder, _devices(count), **values)
+    trainer = trainer_of(case, folder, devices_of(count), **values)
     _arm(trainer, step, delay)
     trainer.train()
 
 
 def unbroken_then_killed(case, folder, count, step, delay, reference, **values):
     """Two runs for the price of one trace. The second starts from the first checkpoint."""
-    trainer = _trainer(case, folder, _devices(count), keep_checkpoints=100, **values)
+    trainer = trainer_of(case, folder, devices_of(count), keep_checkpoints=100, **values)
     np.savez(reference, **_outcome(trainer).weights)
     for later in sorted(folder.glob("step-*"))[1:]:
         later.unlink()
@@ -158,7 +159,7 @@ def unbroken_then_killed(case, folder, count, step, delay, reference, **values):
 
 def signalled(folder, number, step, **values):
     """Only the last worker gets the signal. Each worker has its own folder of summaries."""
-    devices = _devices(1)
+    devices = devices_of(1)
     logs = folder / f"summaries-{devices.worker}"
     trainer = toy.trainer(folder / "checkpoints", devices, logs, **values)
     if devices.worker == devices.workers - 1:
@@ -168,7 +169,7 @@ def signalled(folder, number, step, **values):
 
 def train_with_views(folders, **values):
     """Each worker sees its own state of the checkpoint folder, as over a lagging network."""
-    devices = _devices(1)
+    devices = devices_of(1)
     return _outcome(toy.trainer(folders[devices.worker], devices, **values))
 
 
@@ -187,7 +188,7 @@ def fill_disk(disk, mountable, step, **values):
             resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
 
     logging.disable()
-    devices, folder = _devices(1), disk / "checkpoints"
+    devices, folder = devices_of(1), disk / "checkpoints"
     trainer = toy.trainer(folder, devices, disk / "summaries", **values)
     _before_step(trainer, fill)
     failed = _outcome(trainer)

@@ -37,8 +37,8 @@ class BatchNorm(keras.layers.Layer):
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         def vector(name: str, initializer: str, trainable: bool) -> keras.Variable:
-            # Every replica writes the same update to its own copy. Without aggregation neither
-            # that write nor a later read involves another worker.
+            # Every replica writes to its own copy. Without aggregation neither that write nor a
+            # later read involves another worker.
             return self.add_weight(
                 name=name,
                 shape=input_shape[-1:],
@@ -71,10 +71,14 @@ class BatchNorm(keras.layers.Layer):
             return self._fused(inputs, gamma, beta, mean, variance, training=False)[0]
         return self._affine(inputs, gamma, beta, mean, variance)
 
+    def local_statistics(self) -> list[keras.Variable]:
+        """Those that each replica updates from its own part. The training step averages them."""
+        local = self.trainable and not (self.norm.frozen or self.norm.synchronized)
+        return [self.moving_mean, self.moving_variance] if local else []
+
     def _learn(self, x: tf.Tensor, gamma: tf.Tensor, beta: tf.Tensor) -> tf.Tensor:
         context = tf.distribute.get_replica_context()
-        replicated = context is not None and context.num_replicas_in_sync > 1
-        pooled = replicated and self.norm.synchronized
+        pooled = context is not None and context.num_replicas_in_sync > 1 and self.norm.synchronized
         if x.shape.rank == 4 and not pooled:
             empty = tf.zeros([0])
             y, mean, unbiased = self._fused(x, gamma, beta, empty, empty, training=True)[:3]
@@ -85,9 +89,6 @@ class BatchNorm(keras.layers.Layer):
             y = self._affine(x, gamma, beta, mean, variance)
             # Bessel's correction, as in the variance that the fused op reports.
             unbiased = variance * count / tf.maximum(count - 1, 1)
-        if replicated and not pooled:
-            both = tf.stop_gradient(tf.stack([mean, unbiased]))
-            mean, unbiased = tf.unstack(context.all_reduce("MEAN", both), 2)
         for stored, seen in ((self.moving_mean, mean), (self.moving_variance, unbiased)):
             old = tf.convert_to_tensor(stored)
             stored.assign(tf.stop_gradient(old + (seen - old) * (1 - self.norm.momentum)))

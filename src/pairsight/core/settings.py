@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -10,7 +10,7 @@ from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
 from pairsight.data.settings import DatasetSettings
 from pairsight.files import Json
-from pairsight.settings import Decay, ImageSize, Named, Rate, Settings, Share
+from pairsight.settings import Added, Decay, ImageSize, Named, Rate, Settings, Share
 
 
 class OptimizerSettings(Named):
@@ -75,6 +75,10 @@ class JobSettings(Settings):
     """The time that training asks of SLURM. A longer run saves and is submitted again."""
     threads: PositiveInt = 8
     """The most CPU cores to use on each node."""
+    loaders: Annotated[int | None, Added(None)] = Field(None, ge=0)
+    """Processes that decode and augment: by default `threads`. 0 uses the trainer's own threads."""
+    steps_per_call: Annotated[PositiveInt | None, Added(None)] = None
+    """Steps between returns to Python. By default two seconds' worth, or 1 on a single CPU."""
     cpu_replicas: PositiveInt = 1
     """Without a GPU, split the CPU into this many replicas, to rehearse a run on several GPUs."""
     gpu_memory_fraction: float | None = Field(None, gt=0, le=1)
@@ -181,6 +185,11 @@ class RunSettings(JobSettings):
     def framing(self) -> tuple[tuple[int, int], float]:
         """Outside training: the network's image size, and the central share of each side."""
         return self.image_size, 1.0
+
+    def finest_view(self) -> tuple[float, float]:
+        """The most rows and columns of a whole image that the network can make use of."""
+        (height, width), share = self.framing()
+        return height / share, width / share
 
     def training_key(self) -> dict[str, Any]:
         """The settings that decide the trained weights."""

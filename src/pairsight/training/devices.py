@@ -11,7 +11,14 @@ from typing import Any
 import tensorflow as tf
 
 from pairsight.core.settings import JobSettings
-from pairsight.training.gpus import visible_gpus
+from pairsight.training.cluster import submitted
+from pairsight.training.collectives import reused_keys
+from pairsight.training.gpus import WrongGpus, visible_gpus
+
+GPU_SET = (
+    "Install the GPU environment (`make install GPU=1`, or Pairsight's `gpu` extra) where the job "
+    "runs, even from a submit host that has no GPU. `pairsight doctor` checks the driver."
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +34,8 @@ class Devices:
     def __post_init__(self) -> None:
         @tf.function(autograph=False)
         def total(value: Any) -> Any:
-            return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (value,)), axis=None)
+            with reused_keys():
+                return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (value,)), None)
 
         self._total = total
 
@@ -84,16 +92,35 @@ def _limit_memory(gpus: list[Any], fraction: float | None) -> None:
         )
 
 
+def _unusable(cause: str) -> None:
+    """A submitted job would hold its GPUs idle for hours, with nobody to read a warning."""
+    if submitted():
+        raise WrongGpus(f"{cause} {GPU_SET} To train on the CPU, set `gpus: 0`.")
+    log.warning("%s If that is not intended: %s", cause, GPU_SET)
+
+
+def _try_convolution(device: str) -> None:
+    """TensorFlow lists a GPU before it knows whether cuDNN and its own kernels run on it."""
+    try:
+        with tf.device(device):
+            tf.nn.conv2d(tf.ones((2, 8, 8, 4)), tf.ones((3, 3, 4, 4)), 1, "SAME").numpy()
+    except tf.errors.OpError as error:
+        cause = error.message.strip().splitlines()[0]
+        raise WrongGpus(f"TensorFlow cannot compute on {device}: {cause} {GPU_SET}") from None
+
+
+def transport(kind: str) -> Any:
+    """Left to choose, TensorFlow sends the tensors of several nodes' GPUs through gRPC."""
+    choices = tf.distribute.experimental.CommunicationImplementation
+    chosen = choices.NCCL if kind == "GPU" else choices.RING
+    return tf.distribute.experimental.CommunicationOptions(implementation=chosen)
+
+
 def open_devices(settings: JobSettings, threads: int) -> Devices:
     """Configure TensorFlow, which must not have run yet. TF_CONFIG names any other workers."""
-    gpus = tf.config.list_physical_devices("GPU")
-    if len(gpus) < len(visible_gpus()):
-        log.warning(
-            "This job has %d GPU(s), but TensorFlow can use %d. If that is not intended, install "
-            "the GPU environment (`make run GPU=1`, or the `gpu` extra).",
-            len(visible_gpus()),
-            len(gpus),
-        )
+    gpus, given = tf.config.list_physical_devices("GPU"), len(visible_gpus())
+    if len(gpus) < given:
+        _unusable(f"This job has {given} GPU(s), but TensorFlow can use {len(gpus)}.")
     _limit_memory(gpus, settings.gpu_memory_fraction)
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     if not gpus and settings.cpu_replicas > 1:
@@ -106,10 +133,13 @@ def open_devices(settings: JobSettings, threads: int) -> Devices:
     cluster = json.loads(os.environ.get("TF_CONFIG", "{}"))
     workers = len(cluster.get("cluster", {}).get("worker", []))
     if workers > 1:
-        strategy = tf.distribute.MultiWorkerMirroredStrategy()
-        return Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
-    if not gpus and settings.cpu_replicas == 1:
-        return Devices(threads=threads)
-    names = [device.name for device in tf.config.list_logical_devices(kind)]
-    reduction = None if gpus else tf.distribute.ReductionToOneDevice()
-    return Devices(tf.distribute.MirroredStrategy(names, reduction), threads=threads, kind=kind)
+        strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=transport(kind))
+        devices = Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
+    elif gpus or settings.cpu_replicas > 1:
+        names = [device.name for device in tf.config.list_logical_devices(kind)]
+        devices = Devices(tf.distribute.MirroredStrategy(names), threads=threads, kind=kind)
+    else:
+        devices = Devices(threads=threads)
+    for device in devices.strategy.extended.worker_devices if gpus else ():
+        _try_convolution(device)
+    return devices

@@ -20,6 +20,10 @@ from pairsight.training.cluster import submitted
 log = logging.getLogger(__name__)
 
 
+class WrongGpus(UserError):
+    """The job's GPUs are missing or cannot be used. Another attempt would meet the same."""
+
+
 def visible_gpus() -> list[str]:
     """The ids in CUDA_VISIBLE_DEVICES, or else all that the driver lists."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
@@ -59,7 +63,7 @@ def lease_gpus(wanted: int, batch_size: int | None = None, nodes: int = 1) -> It
     ids = visible_gpus()
     count = min(wanted, len(ids))
     if count < wanted and submitted():
-        raise UserError(
+        raise WrongGpus(
             f"This job asked SLURM for {wanted} GPU(s) on each node and has {len(ids)}. Check the "
             "partition and the GPU resources in the profile, or lower the run's `gpus`."
         )

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -21,10 +21,11 @@ from pairsight.progress import progress
 from pairsight.training.checkpoints import Arrays, Checkpoints, DamagedCheckpoint
 from pairsight.training.model import KerasModel
 from pairsight.training.optimizers import Optimizer
+from pairsight.training.pace import Pace
 from pairsight.training.pipeline import Pipeline
 from pairsight.training.schedules import learning_rate
 from pairsight.training.signals import Interrupted, stop_requests
-from pairsight.training.step import TrainStep
+from pairsight.training.step import Steps, TrainStep
 from pairsight.training.summaries import Summaries
 
 CHECKPOINT_SECONDS = 300
@@ -100,23 +101,58 @@ class Trainer:
     def pipeline(self, first: int, end: int) -> Pipeline:
         """The run's batches with these numbers, loaded ahead."""
         load = partial(load_batch, self.sampler, self.data.images.load)
-        return Pipeline(load, self.devices, first, end)
+        return Pipeline(load, self.devices, first, end, self.settings.loaders)
+
+    def _loops(self) -> bool:
+        """Whether a call takes several steps. Beside a single CPU's step, Python's share is nil."""
+        if self.settings.accumulate > 1:
+            return False
+        if self.settings.steps_per_call:
+            return self.settings.steps_per_call > 1
+        return self.devices.kind == "GPU" or self.devices.replicas > 1
+
+    def _stepper(self, pipeline: Pipeline) -> Callable[[int, Sequence[float]], Steps]:
+        if self._loops():
+            return self.step.looped(pipeline.next_in_graph)
+
+        def single(step: int, rates: Sequence[float]) -> Steps:
+            batches = [pipeline.next() for _ in range(self.settings.accumulate)]
+            values, gradients = self.step(batches, step, *rates)
+            return Steps(values, gradients, self.step.own(batches[0]["images"]))
+
+        return single
+
+    def _call_length(self, pace: Pace) -> int:
+        """Steps in the next call, which ends wherever the host has something to do."""
+        if not self._loops():
+            return 1
+        settings, step = self.settings, self.progress.step
+        intervals = (settings.log_every, settings.summary_every, settings.checkpoint_every)
+        ends = [step + n - step % n for n in (*intervals, self.plan.validate_every) if n]
+        if settings.profile_steps:
+            ends += [settings.profile_steps[0] - 1, settings.profile_steps[1]]
+        most = settings.steps_per_call or self.devices.from_chief(pace.steps_per_call())
+        return min(end for end in (*ends, step + most, self.plan.steps) if end > step) - step
 
     def _run(self) -> None:
         settings, state, batches = self.settings, self.progress, self.settings.accumulate
+        pace = Pace(self.plan.steps, state.step)
         pipeline = self.pipeline(state.step * batches, self.plan.steps * batches)
         bar = progress("Training", self.plan.steps, "step", state.step)
         bar.disable = bar.disable or not self.devices.chief
         with closing(pipeline), bar, stop_requests() as stop:
             self._clock = time.perf_counter()
+            take = self._stepper(pipeline)
             while not self._finished():
                 self.summaries.profile(state.step + 1)
-                inputs = [pipeline.next() for _ in range(batches)]
-                rate = learning_rate(settings, self.plan, state.step)
-                values, gradients = self.step(inputs, state.step, rate)
-                self._unread.append(values)
-                state.step += 1
-                bar.update()
+                steps = range(state.step, state.step + self._call_length(pace))
+                rates = [learning_rate(settings, self.plan, step) for step in steps]
+                with pace.timing(len(steps)):
+                    taken = take(state.step, rates)
+                pipeline.check()
+                self._unread.append(taken.values)
+                state.step += len(steps)
+                bar.update(len(steps))
 
                 stopping = self.devices.any(stop.is_set())
                 last = state.step == self.plan.steps
@@ -126,11 +162,11 @@ class Trainer:
                 )
                 saving = stopping or self._checkpoint_due()
                 if validating or summarising or saving or self._every(settings.log_every):
-                    bar.set_postfix(loss=self._record(rate, pipeline), refresh=False)
+                    bar.set_postfix(loss=self._record(rates[-1], pipeline), refresh=False)
                     if validating:
                         self._validate()
                     if summarising:
-                        self._summarise(inputs[0], gradients)
+                        self._summarise(taken)
                     state.seconds += self._lap()
                 if saving or self._finished():
                     self._save()
@@ -155,7 +191,7 @@ class Trainer:
 
     def _record(self, rate: float, pipeline: Pipeline) -> float:
         """Read the losses since the last call: the only point at which the host waits."""
-        state, values = self.progress, np.array([vector.numpy() for vector in self._unread])
+        state, values = self.progress, np.vstack([rows.numpy() for rows in self._unread])
         self._unread.clear()
         finite = np.isfinite(values).all(axis=1)
         if not finite.all():
@@ -218,16 +254,16 @@ class Trainer:
             "Step %d: loss %.4f; validation %s", state.step, state.history[-1]["loss"], figures
         )
 
-    def _summarise(self, batch: Any, gradients: list[Tensor]) -> None:
+    def _summarise(self, taken: Steps) -> None:
         step, trained = self.progress.step, self.optimizer.trained
         # Every worker takes part in running the model, though only the chief writes.
         with self._evaluated_weights():
             pictures = self.model.task.pictures(self.model, self.data)
         if self.devices.chief:
-            images = self.devices.strategy.experimental_local_results(batch["images"])[0]
-            self.summaries.pictures(step, {"inputs": list(images[:4].numpy())} | pictures)
+            gradients = dict(zip(trained, taken.gradients, strict=True))
+            self.summaries.pictures(step, {"inputs": list(taken.images[:4].numpy())} | pictures)
             self.summaries.histograms(step, trained, "weights")
-            self.summaries.histograms(step, dict(zip(trained, gradients, strict=True)), "gradients")
+            self.summaries.histograms(step, gradients, "gradients")
 
     def _save(self) -> None:
         if self.devices.chief:

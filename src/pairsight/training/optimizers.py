@@ -88,15 +88,12 @@ class Optimizer:
             state |= {f"{slot}/{name}": variable for slot, variable in slots.items()}
         return state | {f"average/{name}": variable for name, variable in self.averages.items()}
 
-    def apply(self, gradients: Sequence[Any], rate: Tensor, step: Tensor) -> list[Tensor]:
-        """Sum the replicas' gradients and update. Call it outside `strategy.run`, in scope.
+    def apply(self, summed: Sequence[Any], rate: Tensor, step: Tensor) -> list[Tensor]:
+        """Update, from gradients summed over the replicas. Call it outside `strategy.run`, in scope.
 
-        Returns the summed gradients, before clipping and weight decay.
+        Returns one device's copy of them, before clipping and weight decay.
         """
         extended = tf.distribute.get_strategy().extended
-        summed = extended.batch_reduce_to(
-            "SUM", list(zip(gradients, self.trained.values(), strict=True))
-        )
         tensors = [tf.convert_to_tensor(gradient) for gradient in summed]
         factor = None
         if self.scaled or self.settings.clip_norm:

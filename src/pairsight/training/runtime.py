@@ -7,6 +7,8 @@ import tempfile
 
 def start_tensorflow() -> None:
     """Import TensorFlow with oneDNN on, and without its start-up banner unless the import fails."""
+    # Else the first op takes all of each GPU's memory. It is read then, and not on import.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if "tensorflow" in sys.modules:
         return
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

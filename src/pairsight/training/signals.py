@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from pairsight.errors import UserError
 
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+
 
 class Interrupted(UserError):
     """The run stopped on a signal, after saving."""
@@ -25,8 +27,7 @@ def stop_requests() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         requested.set()
 
-    numbers = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
-    previous = {number: signal.signal(number, handle) for number in numbers}
+    previous = {number: signal.signal(number, handle) for number in STOP_SIGNALS}
     try:
         yield requested
     finally:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import weakref
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -15,6 +16,8 @@ from pairsight.files import file_digest
 SHARD_BYTES = 128 << 20
 # Each system call hands the interpreter to the decoding threads, and then waits to get it back.
 WRITE_BUFFER = 1 << 20
+# A process may usually hold 1,024 files. Shards beyond these are opened for each read.
+OPEN_SHARDS = 256
 
 
 def shard_name(number: int) -> str:
@@ -66,26 +69,43 @@ class ShardWriter:
         ]
 
 
+def _close(handles: dict[int, int]) -> None:
+    for handle in handles.values():
+        os.close(handle)
+
+
 class ShardReader:
     """Random access to images by id, from any thread. `index` is (shard, offset, length) rows."""
 
     def __init__(self, folder: Path, index: np.ndarray) -> None:
         self.folder, self.index = folder, index
+        self._handles: dict[int, int] = {}
+        weakref.finalize(self, _close, self._handles)
+
+    def __reduce__(self) -> tuple[type, tuple[Path, np.ndarray]]:
+        """A copy opens the files for itself."""
+        return ShardReader, (self.folder, self.index)
+
+    def _read(self, shard: int, offset: int, length: int) -> bytes:
+        """On a network file system each `open` is a round trip, so shards stay open."""
+        if shard in self._handles:
+            return os.pread(self._handles[shard], length, offset)
+        handle = os.open(self.folder / shard_name(shard), os.O_RDONLY)
+        kept = shard < OPEN_SHARDS and self._handles.setdefault(shard, handle) == handle
+        try:
+            return os.pread(handle, length, offset)
+        finally:
+            if not kept:
+                os.close(handle)
 
     def content(self, image: int) -> bytes:
         shard, offset, length = self.index[image].tolist()
-        path = self.folder / shard_name(shard)
         try:
-            # Opening per read costs microseconds, and thousands of shards need no open handles.
-            handle = os.open(path, os.O_RDONLY)
-            try:
-                record = os.pread(handle, length + tfrecord.FOOTER_BYTES, offset)
-            finally:
-                os.close(handle)
+            record = self._read(shard, offset, length + tfrecord.FOOTER_BYTES)
         except OSError as error:
-            raise self._damaged(path, str(error.strerror)) from None
+            raise self._damaged(shard, str(error.strerror)) from None
         if tfrecord.checksum(record[:length]) != record[length:]:
-            raise self._damaged(path, f"the record at byte {offset} is damaged")
+            raise self._damaged(shard, f"the record at byte {offset} is damaged")
         return bytes(tfrecord.decode_example(record[:length])["image/encoded"][0])
 
     def load(self, image: int) -> np.ndarray:
@@ -96,7 +116,8 @@ class ShardReader:
             shutil.copyfile(self.folder / shard_name(shard), folder / shard_name(shard))
         return ShardReader(folder, self.index)
 
-    def _damaged(self, path: Path, cause: str) -> UserError:
+    def _damaged(self, shard: int, cause: str) -> UserError:
+        path = self.folder / shard_name(shard)
         return UserError(
             f"{path}: {cause}. Run `dvc checkout`, or delete {self.folder.parent} to rebuild it."
         )

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import ops
 
 from pairsight.core.network import Objective
-from pairsight.core.replicas import Tensor, gather, mean_share
+from pairsight.core.replicas import Tensor, gather, mean_share, mean_shares
 from pairsight.tasks.reid.losses.base import Loss
 from pairsight.tasks.reid.matchers.base import Outputs
 from pairsight.tasks.reid.settings import ReidRun
@@ -22,12 +22,12 @@ class Pair(Loss):
 
     def objective(self, outputs: Outputs, batch: Mapping[str, Tensor]) -> Objective:
         scores, labels, weights = outputs.scores, batch["labels"], batch["weights"]
-        statistics = {
-            "positive_score": mean_share(scores, weights * labels),
-            "negative_score": mean_share(scores, weights * (1 - labels)),
-        }
-        losses = outputs.matcher.pair_loss(scores, labels)
-        return Objective({"pair": mean_share(losses, weights)}, statistics)
+        loss, positive, negative = mean_shares(
+            (outputs.matcher.pair_loss(scores, labels), weights),
+            (scores, weights * labels),
+            (scores, weights * (1 - labels)),
+        )
+        return Objective({"pair": loss}, {"positive_score": positive, "negative_score": negative})
 
 
 def batch_hard(vectors: Tensor, positives: Tensor, negatives: Tensor, margin: float) -> Objective:

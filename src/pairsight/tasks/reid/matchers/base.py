@@ -55,7 +55,7 @@ def take(features: Features, rows: Tensor) -> Features:
 
 
 def gathered(features: Features) -> Features:
-    return {name: gather(values) for name, values in features.items()}
+    return gather(features)
 
 
 def _prefixed(features: Features, prefix: str) -> Features:
