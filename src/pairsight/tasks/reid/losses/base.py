@@ -21,6 +21,10 @@ class Loss(keras.layers.Layer):
         self.settings, self.options, self.identities = settings, settings.matcher, identities
         self.factor = factor
 
+    def gathers(self, outputs: Outputs) -> list[Tensor]:
+        """Tensors that `objective` will `gather`. Those named here travel in one collective."""
+        return []
+
     def objective(self, outputs: Outputs, batch: Mapping[str, Tensor]) -> Objective:
         """`batch` has the pairs' `labels` and `weights`. An `identities` batch also has the images'
         `identities`, and masks of (own images, global images): `positives` and `negatives`."""

@@ -90,6 +90,9 @@ class Identity(Loss):
 class Match(Loss):
     """On each image's hardest positives and negatives in the batch, by their embeddings."""
 
+    def gathers(self, outputs: Outputs) -> list[Tensor]:
+        return [outputs.embeddings, *outputs.matcher.match_sides(outputs)[1].values()]
+
     def objective(self, outputs: Outputs, batch: Mapping[str, Tensor]) -> Objective:
         embeddings = outputs.embeddings
         cosines = tf.stop_gradient(tf.matmul(embeddings, gather(embeddings), transpose_b=True))

@@ -12,7 +12,7 @@ from keras import ops
 
 from pairsight.backbones.normalization import NormSettings
 from pairsight.core.network import Objective
-from pairsight.core.replicas import Tensor, gather, mean_share
+from pairsight.core.replicas import Tensor, gather, mean_share, replica_count
 from pairsight.tasks.reid.losses import LOSSES
 from pairsight.tasks.reid.matchers import Design
 from pairsight.tasks.reid.settings import ReidRun
@@ -128,15 +128,21 @@ class Matcher(keras.layers.Layer):
         """`cosine` and `match`, if validation is to choose `self.weight`, that of the second."""
         raise NotImplementedError
 
+    def match_sides(self, outputs: "Outputs") -> tuple[Features, Features]:
+        """What `match_rows` takes of each image, as a and as b. A second call makes nothing new."""
+        return outputs.sides
+
     def match_rows(self, outputs: "Outputs", own: Tensor, others: Tensor) -> Tensor:
         """Training logits for rows of this replica with rows of the global batch."""
-        a, b = outputs.sides
+        a, b = self.match_sides(outputs)
         everyone = take(gathered(b), others)
         return ops.cast(self.compare(take(a, own), everyone, True).score, "float32")
 
     def objective(self, maps: Tensor, batch: Mapping[str, Tensor]) -> Objective:
         """The weighted sum of the run's losses."""
         outputs, total = Outputs(self, maps, batch), Objective({})
+        if replica_count() > 1:
+            gather([loss.gathers(outputs) for loss in self.criteria])
         for loss in self.criteria:
             part = loss.objective(outputs, batch)
             for name, value in part.losses.items():
@@ -199,8 +205,8 @@ class Outputs:
         a, b = self.sides
         if "pairs" in self.batch:
             # They index the global batch, so other replicas' images are needed too.
-            first, pairs = gathered(a), self.batch["pairs"]
-            a, b = take(first, pairs[:, 0]), take(first if b is a else gathered(b), pairs[:, 1])
+            (a, b), pairs = gather((a, b)), self.batch["pairs"]
+            a, b = take(a, pairs[:, 0]), take(b, pairs[:, 1])
         result = self.matcher.compare(a, b, True)
         self.penalty = result.penalty
         return ops.cast(result.score, "float32")

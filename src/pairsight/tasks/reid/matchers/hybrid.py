@@ -1,6 +1,6 @@
 """The modern embedding, plus a light matcher that looks for each cell in the other image."""
 
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
@@ -88,6 +88,11 @@ class Hybrid(Metric):
         cosine = super().compare(a, b, training).score
         return Comparison(cosine + self.weight * match, attention=attention)
 
+    def match_sides(self, outputs: Outputs) -> tuple[Features, Features]:
+        if Hybrid not in outputs.made:
+            outputs.made[Hybrid] = self._local(outputs.maps, True)
+        return (cast(Features, outputs.made[Hybrid]),) * 2
+
     def match_rows(self, outputs: Outputs, own: Tensor, others: Tensor) -> Tensor:
-        cells = self._local(outputs.maps, True)
+        cells = self.match_sides(outputs)[0]
         return LOGIT_SCALE * self._match(take(cells, own), take(gathered(cells), others))[0]
