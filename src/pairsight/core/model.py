@@ -32,7 +32,7 @@ class Model(Generic[Own]):
 
     @property
     def prepare(self) -> Preprocessing:
-        return Preprocessing(*self.settings.framing())
+        return Preprocessing(*self.settings.framing(), self.meta.get("max_side"))
 
     def stream(
         self, function: str, load: Load[Source], sources: Sources[Source]

@@ -26,6 +26,8 @@ Data = TypeVar("Data", bound=DatasetSettings)
 class Task(ABC, Generic[Data, Run]):
     predictor: ClassVar[str] = "pairsight.inference.predictor:Predictor"
     """The `module:Class` of what `pairsight.load` returns."""
+    usual_view: ClassVar[tuple[float, float]] = (0, 0)
+    """`RunSettings.finest_view` before there is a run, if the usual `max_side` is too small."""
 
     def __init__(self, outline: Outline) -> None:
         self.name, self.run_type = outline.name, outline.run_type

@@ -22,6 +22,8 @@ class DatasetSettings(Settings):
     """Where image paths start: a folder, or one for each split. By default, the list's folder."""
     on_bad_rows: Literal["stop", "skip"] = "stop"
     """Whether a bad label or a missing or broken image stops the run, or is dropped and listed."""
+    max_side: Annotated[int | None, Added(None)] = Field(None, ge=16, le=65_000)
+    """Shrink an image with a longer side to this many pixels: once at ingest, and in inference."""
     val_fraction: float = Field(0.1, gt=0, lt=1)
     """The share held out when `val` is absent."""
     test_fraction: float = Field(0.2, gt=0, lt=1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from pairsight.backbones.convert import prepare_weights
 from pairsight.config.loading import parse_dataset
 from pairsight.core.budget import Budget, budget
+from pairsight.data.shrinking import side_warnings
 from pairsight.data.store.dataset import Dataset
 from pairsight.data.store.ingest import ingest
 from pairsight.files import file_digest, write_json
@@ -80,6 +81,8 @@ def check_run(job: Job) -> None:
     other, record = job.content["other_dataset"], {"format_version": 1}
     data = job.dataset(other)
     job.task.check_evaluation(job.settings, data)
+    for warning in side_warnings(data.sizes, data.meta.get("max_side"), job.settings.finest_view()):
+        log.warning("%s on %s: %s", job.name, other or job.settings.dataset, warning)
     if other is None:
         sampler = job.task.sampler(job.settings, data)
         plan = budget(job.settings, sampler.batch_size, sampler.batches_per_epoch)

@@ -39,6 +39,7 @@ class Dataset:
         with np.load(folder / "shards" / "index.npz") as stored:
             self.images = ShardReader(folder / "shards", stored["index"])
             self.sizes: np.ndarray = stored["sizes"]
+            """Each original's height and width. `max_side` may have shrunk the stored image."""
         with np.load(folder / "shards" / "lists.npz") as stored:
             self.arrays: dict[str, np.ndarray] = dict(stored)
 

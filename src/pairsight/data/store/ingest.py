@@ -15,6 +15,7 @@ from pairsight.data import images
 from pairsight.data.audit import audit_images
 from pairsight.data.lists import Lists, image_columns
 from pairsight.data.settings import DatasetSettings
+from pairsight.data.shrinking import shrunk_file
 from pairsight.data.store.dataset import FORMAT_VERSION, Arranged
 from pairsight.data.store.shards import ShardWriter
 from pairsight.errors import Problem, UserError, listing
@@ -28,33 +29,36 @@ Inspection = tuple[bytes, tuple[int, ...], int] | str
 Keep = Callable[[str, bytes], None]
 
 
-def _inspect(reference: str) -> Inspection:
-    """The image's bytes, size and pixel digest, or why it cannot be used."""
+def _inspect(reference: str, max_side: int | None) -> Inspection:
+    """The bytes to store, and the original's size and pixel digest; or why it cannot be used."""
     try:
         content = images.read_source(reference)
         pixels = images.decode(content)
     except UserError as error:
         return str(error)
     digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
+    content = shrunk_file(pixels, max_side) or content
     return content, pixels.shape[:2], int.from_bytes(digest[:8], signed=True)
 
 
-def _inspect_all(references: list[str], threads: int) -> Iterator[Inspection]:
+def _inspect_all(references: list[str], threads: int, max_side: int | None) -> Iterator[Inspection]:
     """In order and in parallel, holding only a few chunks of images at a time."""
     window = CHUNK * threads * 4
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(references), window):
             part = references[start : start + window]
             chunks = [part[i : i + CHUNK] for i in range(0, len(part), CHUNK)]
-            for results in pool.map(lambda chunk: [_inspect(name) for name in chunk], chunks):
+            for results in pool.map(lambda chunk: [_inspect(r, max_side) for r in chunk], chunks):
                 yield from results
 
 
-def scan(lists: Lists, keep: Keep | None = None, threads: int | None = None) -> Lists:
+def scan(
+    lists: Lists, keep: Keep | None = None, threads: int | None = None, max_side: int | None = None
+) -> Lists:
     """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
     references = lists.references()
     names, sizes, contents, causes = [], [], [], {}
-    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1))
+    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1), max_side)
     with progress("Reading images", len(references), "image") as bar:
         for reference, result in zip(references, inspected, strict=True):
             bar.update()
@@ -123,7 +127,7 @@ def checked_scan(
     problem_list: Path | None = None,
 ) -> Lists:
     """`scan`, refusing bad rows unless the dataset skips them, and any split left empty."""
-    scanned = scan(lists, keep, threads)
+    scanned = scan(lists, keep, threads, dataset.max_side if keep else None)
     if scanned.problems and dataset.on_bad_rows == "stop":
         refuse_bad_rows(scanned.problems, problem_list)
     for split, frame in scanned.frames.items():
@@ -191,7 +195,7 @@ def ingest(
             "notes": arranged.notes,
             "warnings": arranged.warnings,
             "shards": writer.describe(),
-            "meta": arranged.meta,
+            "meta": arranged.meta | ({"max_side": dataset.max_side} if dataset.max_side else {}),
         }
     write_json(folder / "manifest.json", manifest)
     return manifest

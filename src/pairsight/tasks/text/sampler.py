@@ -9,7 +9,7 @@ from pairsight.errors import UserError
 from pairsight.tasks.text.augment import augment
 from pairsight.tasks.text.labels import label_maps
 from pairsight.tasks.text.settings import TextRun
-from pairsight.tasks.text.words import Split, rectangle_sides
+from pairsight.tasks.text.words import Split, Words, rectangle_sides
 
 USUAL_BATCH = 24
 
@@ -45,6 +45,8 @@ class TextSampler(Sampler):
         return BatchPlan(self.split.images[rows], slots, rows=rows)
 
     def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
-        size = self.settings.image_size
-        image, words = augment(image, self.split.words[row], self.settings, rng)
+        size, words = self.settings.image_size, self.split.words[row]
+        if image.shape[:2] != tuple(original := self.data.sizes[self.split.images[row]]):
+            words = Words(words.corners * (image.shape[:2] / original)[::-1], words.ignored)
+        image, words = augment(image, words, self.settings, rng)
         return {"images": image} | label_maps(words, size, self.settings.grid(size))

@@ -113,6 +113,11 @@ class TextRun(RunSettings):
     def framing(self) -> tuple[tuple[int, int], float]:
         return self.test_size(), 1.0
 
+    def finest_view(self) -> tuple[float, float]:
+        zoom = self.crop_area[0] ** -0.5
+        height, width = map(max, self.test_size(), (side * zoom for side in self.image_size))
+        return height, width
+
     def test_size(self) -> tuple[int, int]:
         usual = FULL_TEST_SIZE if self.image_size == FULL_SIZE else self.image_size
         return self.evaluation.image_size or usual

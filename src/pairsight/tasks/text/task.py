@@ -9,7 +9,7 @@ from pairsight.files import Json
 from pairsight.tasks.text import arrange, lists, sampler
 from pairsight.tasks.text.evaluation import evaluate, figures
 from pairsight.tasks.text.evaluation.decoding import decode, score_maps
-from pairsight.tasks.text.settings import TextDataset, TextRun
+from pairsight.tasks.text.settings import FULL_TEST_SIZE, TextDataset, TextRun
 
 if TYPE_CHECKING:
     from pairsight.backbones.normalization import NormSettings
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 class Text(Task[TextDataset, TextRun]):
+    usual_view = FULL_TEST_SIZE
     read = staticmethod(lists.read_lists)
     describe = staticmethod(arrange.describe)
     arrange = staticmethod(arrange.arrange)

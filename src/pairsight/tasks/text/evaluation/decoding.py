@@ -9,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pairsight.core.model import Load, Model, Source, Sources
+from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.text.labels import NEIGHBOURS, neighbours
 from pairsight.tasks.text.settings import TextEvaluation, TextRun
 
@@ -46,6 +47,13 @@ def score_maps(
     )
     for index, (pixels, links) in enumerate(pairs):
         yield Maps(pixels, links, sizes.pop(index))
+
+
+def stored_maps(model: Model[TextRun], data: Dataset, images: np.ndarray) -> Iterator[Maps]:
+    """`score_maps` of a dataset's images, which `max_side` may have shrunk."""
+    for image, maps in zip(images, score_maps(model, data.images.load, images), strict=True):
+        height, width = data.sizes[image].tolist()
+        yield Maps(maps.pixels, maps.links, (height, width))
 
 
 def components(text: np.ndarray, links: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import bootstrap
 from pairsight.evaluation.results import Evaluation
 from pairsight.tasks.text.evaluation import figures, matching
-from pairsight.tasks.text.evaluation.decoding import decode, score_maps
+from pairsight.tasks.text.evaluation.decoding import decode, stored_maps
 from pairsight.tasks.text.evaluation.submission import submission_zip
 from pairsight.tasks.text.settings import TextEvaluation, TextRun
 from pairsight.tasks.text.words import Split, rectangle_sides
@@ -43,7 +43,7 @@ def _validation_rates(
 ) -> list[dict[str, float]]:
     """The rates under each choice of decoding, from one pass of the network."""
     split = Split.from_arrays(data.arrays, "val")
-    images = zip(split.words, score_maps(model, data.images.load, split.images), strict=True)
+    images = zip(split.words, stored_maps(model, data, split.images), strict=True)
     rows = [
         [matching.match(words, decode(maps, options).corners) for options in choices]
         for words, maps in images
@@ -69,7 +69,7 @@ def _threshold_curves(
 def evaluate(model: Model[TextRun], data: Dataset, others: Others) -> Evaluation:
     options = model.settings.evaluation
     split = Split.from_arrays(data.arrays, "test")
-    all_maps = score_maps(model, data.images.load, split.images)
+    all_maps = stored_maps(model, data, split.images)
     found = [decode(maps, options).corners for maps in all_maps]
     matchings = list(map(matching.match, split.words, found))
     counts, metrics = matching.count_table(matchings), matching.metrics(matchings)

@@ -10,7 +10,7 @@ from pairsight.core.model import Model
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation.drawing import RIGHT, WRONG, Colour, side_by_side, thumbnail
 from pairsight.evaluation.results import Chart, Gallery, Picture
-from pairsight.tasks.text.evaluation.decoding import Maps, decode, score_maps
+from pairsight.tasks.text.evaluation.decoding import Maps, decode, stored_maps
 from pairsight.tasks.text.evaluation.matching import Matching, count_table, match, rates
 from pairsight.tasks.text.labels import label_maps
 from pairsight.tasks.text.settings import TextRun
@@ -51,10 +51,12 @@ def _shown(image: np.ndarray) -> np.ndarray:
     return thumbnail(image, int(np.clip(image.shape[0], *HEIGHTS)), widest=4)
 
 
-def draw_boxes(image: np.ndarray, words: Words, found: np.ndarray, result: Matching) -> np.ndarray:
-    picture = _shown(image)
+def draw_boxes(
+    data: Dataset, image: int, words: Words, found: np.ndarray, result: Matching
+) -> np.ndarray:
+    picture = _shown(data.images.load(image))
     # OpenCV takes sub-pixel corners as fixed-point numbers, here with four fractional bits.
-    scale = np.divide(picture.shape[1::-1], image.shape[1::-1]) * 16
+    scale = np.divide(picture.shape[1::-1], data.sizes[image][::-1]) * 16
     for corners, colour, thickness in (
         (words.corners[words.ignored], UNCOUNTED, 1),
         (found[result.excused], UNCOUNTED, 1),
@@ -89,7 +91,7 @@ def galleries(
 ) -> list[Gallery]:
     def picture(row: int) -> Picture:
         image, (matches, words, detections) = split.images[row], matchings[row].counts()
-        drawn = draw_boxes(data.images.load(image), split.words[row], found[row], matchings[row])
+        drawn = draw_boxes(data, image, split.words[row], found[row], matchings[row])
         caption = f"{matches} of {words} found, {detections - matches} false"
         return Picture.of(drawn, caption, data.names[image])
 
@@ -101,7 +103,7 @@ def galleries(
     mapped = split.images[sample[: (count + 3) // 4]]
     map_pictures = [
         Picture.of(draw_maps(data.images.load(image), maps), detail=data.names[image])
-        for image, maps in zip(mapped, score_maps(model, data.images.load, mapped), strict=True)
+        for image, maps in zip(mapped, stored_maps(model, data, mapped), strict=True)
     ]
     return [
         Gallery("Detections", LEGEND, list(map(picture, sample))),
@@ -118,12 +120,13 @@ def summary_pictures(model: Model[TextRun], data: Dataset) -> dict[str, list[np.
     """Detections, score maps and label maps of the first validation images."""
     split = Split.from_arrays(data.arrays, "val")
     pictures: dict[str, list[np.ndarray]] = {"detections": [], "scores": [], "labels": []}
-    for row, maps in enumerate(score_maps(model, data.images.load, split.images[:4])):
+    for row, maps in enumerate(stored_maps(model, data, split.images[:4])):
         image, words = data.images.load(split.images[row]), split.words[row]
         found = decode(maps, model.settings.evaluation).corners
         labels = label_maps(words, maps.size, maps.pixels.shape)
         truth = Maps(labels["weights"] > 0, labels["links"], maps.size)
-        pictures["detections"].append(draw_boxes(image, words, found, match(words, found)))
+        drawn = draw_boxes(data, split.images[row], words, found, match(words, found))
+        pictures["detections"].append(drawn)
         pictures["scores"].append(draw_maps(image, maps))
         pictures["labels"].append(draw_maps(image, truth))
     return pictures
