@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -26,3 +27,13 @@ def real_data():
 def here(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def messages(caplog, monkeypatch):
+    """Pairsight's log, even after another test has called `start_logging`."""
+    logger = logging.getLogger("pairsight")
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(logger, "propagate", False)
+    caplog.set_level(logging.INFO, "pairsight")
+    return caplog

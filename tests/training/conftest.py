@@ -1,5 +1,4 @@
 import functools
-import logging
 
 import pytest
 from support import engine
@@ -19,13 +18,3 @@ def get_case(tmp_path_factory):
     # Tracing dominates these tests, and grows with layers times replicas.
     shallow = {"reid": {"endpoint": "stage1"}}
     return lambda task, run: (dataset(task), MODULES[task].RUNS[run] | shallow.get(task, {}))
-
-
-@pytest.fixture
-def messages(caplog, monkeypatch):
-    """Pairsight's log, even after another test has called `start_logging`."""
-    logger = logging.getLogger("pairsight")
-    monkeypatch.setattr(logger, "handlers", [caplog.handler])
-    monkeypatch.setattr(logger, "propagate", False)
-    caplog.set_level(logging.INFO, "pairsight")
-    return caplog

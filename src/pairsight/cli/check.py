@@ -20,6 +20,7 @@ def check(
 ) -> None:
     """Read a list and its images as the workflow would, and summarise it."""
     from pairsight.data.lists import Lists
+    from pairsight.data.shrinking import side_warnings
     from pairsight.data.store.dataset import Arranged
     from pairsight.data.store.ingest import prepare, with_skipped
 
@@ -36,6 +37,7 @@ def check(
     scanned, arranged = prepare(reader.read(dataset), dataset, arrange)
     summary = reader.describe(scanned)
     warnings = arranged.warnings + summary.pop("warnings", [])
+    warnings += side_warnings(scanned.sizes, dataset.max_side, reader.usual_view)
     result = summary | {"warnings": with_skipped(warnings, scanned)}
     if as_json:
         show(result | {"splits": arranged.counts, "notes": arranged.notes}, True)

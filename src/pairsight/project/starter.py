@@ -12,6 +12,7 @@ import yaml
 
 from pairsight.config.runs import resolve_run
 from pairsight.data.settings import DatasetSettings
+from pairsight.data.shrinking import advised_side
 from pairsight.data.store.ingest import prepare, with_skipped
 from pairsight.settings import PathText
 from pairsight.tasks import get_outline, get_task
@@ -143,7 +144,10 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     if task.name in RECIPES:
         recipe = RECIPES[task.name](scanned.sizes, arranged.counts["train"])
     run: Keys = {"dataset": (DATASET, ""), **recipe, "seed": (0, "")}
-    resolve_run(get_outline(task.name), {key: value for key, (value, _) in run.items()})
+    settings = resolve_run(get_outline(task.name), {key: value for key, (value, _) in run.items()})
+    if task.name in RECIPES and not dataset.max_side:
+        side = advised_side(scanned.sizes, settings.finest_view())
+        data["max_side"] = (side, "larger images are shrunk once; raise it with `image_size`")
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
     warnings = with_skipped(arranged.warnings, scanned)
