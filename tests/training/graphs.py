@@ -53,3 +53,14 @@ def without_gpu_kernel(graph):
             types = (value.type for _, value in sorted(node.attr.items()) if value.HasField("type"))
             found.add(f"{node.op}({', '.join(tf.as_dtype(kind).name for kind in types)})")
     return found
+
+
+def facts(graph):
+    # Each synchronized batch norm sums in float64, and nothing else does.
+    types = [node.attr["T"].type for node in collectives(graph)]
+    replicas = len({node.device for node in collectives(graph)})
+    return {
+        "collectives": collectives_per_replica(graph),
+        "for_norms": types.count(tf.float64.as_datatype_enum) // replicas,
+        "on_the_cpu": without_gpu_kernel(graph),
+    }

@@ -15,8 +15,9 @@ from unittest import mock
 import numpy as np
 from support import engine
 from tensorflow.python.distribute.collective_all_reduce_strategy import CollectiveAllReduceExtended
-from training import processes, toy
+from training import graphs, processes, toy
 
+from pairsight.backbones.normalization import BatchNorm
 from pairsight.core import replicas
 from pairsight.core.settings import JobSettings
 from pairsight.data.store.dataset import Dataset
@@ -43,6 +44,8 @@ def trainer_of(case, folder, devices, **values):
 
 def _outcome(trainer):
     start, steps, error = trainer.model.runner.get_weights(), [], None
+    looped, loops = trainer.step.looped, []
+    trainer.step.looped = lambda source: loops.append(looped(source)) or loops[-1]
 
     def counted(settings, plan, step):
         steps.append(step)
@@ -60,12 +63,14 @@ def _outcome(trainer):
         progress=trainer.progress,
         steps=steps,
         error=error,
+        graph=graphs.facts(loops[0].graph) if loops and trainer.devices.replicas > 1 else None,
+        norms=sum(isinstance(x, BatchNorm) for x in trainer.model.runner.network._flatten_layers()),
         replicas=trainer.devices.replicas,
     )
 
 
 def _before_step(trainer, action):
-    """Call `action` with each step's number, as the loop is about to run it in a call of its own."""
+    """Call `action` with each step's number, as the loop is about to run it on its own."""
     trainer._call_length = lambda _: 1
     trainer.summaries.profile = lambda following: following > 0 and action(following - 1)
 
@@ -162,8 +167,8 @@ def signalled(folder, number, step, **values):
     devices = devices_of(1)
     logs = folder / f"summaries-{devices.worker}"
     trainer = toy.trainer(folder / "checkpoints", devices, logs, **values)
-    if devices.worker == devices.workers - 1:
-        _before_step(trainer, lambda now: now == step and signal.raise_signal(number))
+    last = devices.worker == devices.workers - 1
+    _before_step(trainer, lambda now: last and now == step and signal.raise_signal(number))
     return _outcome(trainer)
 
 

@@ -13,16 +13,18 @@ from tensorflow.python.distribute.cross_device_utils import CollectiveKeys
 from training import graphs, scenarios, toy
 from training.processes import in_process, on_two_workers
 
-from pairsight.backbones.normalization import BatchNorm
 from pairsight.core import replicas
 from pairsight.core.sampling import Part
-from pairsight.training.devices import transport
+from pairsight.training.devices import Devices, transport
 
 pytestmark = pytest.mark.slow
 
-PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
-# `pairs` has all the ops of `listed`.
-TASKS = [case for case in CASES if case != ("reid", "listed")]
+# test_replicas.py has every task in float32, with synchronized batch norm.
+HALF_PRECISIONS = ("mixed_float16", "mixed_bfloat16")
+# Tracing dominates, and grows with the layers and their collectives.
+QUICK = {"sync_batch_norm": False}
+SHALLOW = {"attributes": {"transformers": 1}, "text": {"endpoint": "stage2"}}
+TASKS = [case for case in CASES if case[0] != "reid" or case[1] == "mining"]
 
 
 def rehearse(trainer, steps=2):
@@ -31,31 +33,29 @@ def rehearse(trainer, steps=2):
     with closing(trainer.pipeline(0, steps)) as pipeline:
         take = trainer.step.looped(pipeline.next_in_graph)
         losses = take(0, [1e-4] * steps).values.numpy()[:, 0] if steps else None
-    layers = trainer.model.runner.network._flatten_layers()
-    return SimpleNamespace(
-        losses=losses,
-        collectives=graphs.collectives_per_replica(take.graph),
-        on_the_cpu=graphs.without_gpu_kernel(take.graph),
-        norms=sum(isinstance(layer, BatchNorm) for layer in layers),
-    )
+    return SimpleNamespace(losses=losses, **graphs.facts(take.graph))
 
 
-def rehearse_precisions(case, folder):
+def rehearse_precisions(cases, folder):
     devices = scenarios.devices_of(2)
     return {
-        precision: rehearse(scenarios.trainer_of(case, folder, devices, precision=precision))
-        for precision in PRECISIONS
+        name: [
+            rehearse(scenarios.trainer_of(case, folder, devices, precision=precision))
+            for precision in HALF_PRECISIONS
+        ]
+        for name, case in cases.items()
     }
 
 
-@pytest.mark.parametrize(("task", "run"), TASKS)
-def test_every_task_and_precision_trains_with_gpu_kernels_only(get_case, tmp_path, task, run):
-    found = in_process(rehearse_precisions, get_case(task, run), tmp_path)
-    assert {name: one.on_the_cpu for name, one in found.items() if one.on_the_cpu} == {}
-    for one in found.values():
-        np.testing.assert_allclose(one.losses, found["float32"].losses, rtol=0.05)
-        print(task, run, one.collectives - 2 * one.norms)
-        assert one.collectives <= 2 * one.norms + (7 if run == "mining" else 5)
+def test_every_task_trains_in_half_precision_with_gpu_kernels_only(get_case, tmp_path):
+    cases = {task: get_case(task, run) for task, run in TASKS}
+    cases = {t: (data, run | QUICK | SHALLOW.get(t, {})) for t, (data, run) in cases.items()}
+    cases["synchronized"] = (None, {"noisy": True, "loss_factor": 0.01})
+    for name, both in in_process(rehearse_precisions, cases, tmp_path).items():
+        np.testing.assert_allclose(both[0].losses, both[1].losses, 0.05, equal_nan=False)
+        for found in both:
+            assert not found.on_the_cpu, name
+            assert found.collectives <= 5, name
 
 
 def test_the_kernel_check_finds_an_op_and_a_type_that_a_gpu_lacks():
@@ -77,7 +77,7 @@ def trace_resnet(data, folder):
 def test_a_resnet_18_step_on_four_replicas_makes_four_collectives(get_case, tmp_path):
     """The embeddings and their gradients, the count of anchors, and all that is summed."""
     found = in_process(trace_resnet, get_case("reid", "mining")[0], tmp_path)
-    assert (found.norms, found.collectives) == (21, 4)
+    assert found.collectives == 4
     assert not found.on_the_cpu
 
 
@@ -86,7 +86,10 @@ def keys_drawn(folder, count):
     values = {"noisy": True, "steps": 12, "log_every": 3, "steps_per_call": 2}
     trainer = toy.trainer(folder, scenarios.devices_of(count), **values)
     with mock.patch.object(
-        CollectiveKeys, "get_instance_key", autospec=True, wraps=CollectiveKeys.get_instance_key
+        CollectiveKeys,
+        "get_instance_key",
+        autospec=True,
+        side_effect=CollectiveKeys.get_instance_key,
     ) as draw:
         counts = []
         trainer.summaries.profile = lambda step: step > 0 and counts.append(draw.call_count)
@@ -178,5 +181,24 @@ def hints(folder):
 
 
 def test_workers_name_their_transport_which_for_gpus_is_nccl(tmp_path):
-    assert on_two_workers(hints, tmp_path) == [[b"RING"]] * 2
+    assert on_two_workers(hints, tmp_path) == [[b"ring"]] * 2
     assert transport("GPU").implementation.name == "NCCL"
+
+
+def train_as_on_one_gpu(folder):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"])
+    values = {"noisy": True, "average_decay": 0.9, "clip_norm": 1, "summary_every": 4}
+    runs = [
+        toy.trainer(folder / "gpu", Devices(strategy, kind="GPU"), folder / "logs", **values),
+        toy.trainer(folder / "cpu", **values),
+    ]
+    for run in runs:
+        run.train()
+    return [(run._loops(), run.model.runner.get_weights()) for run in runs]
+
+
+def test_the_path_of_one_gpu_gives_the_weights_of_one_cpu(tmp_path):
+    (looped, weights), (not_looped, expected) = in_process(train_as_on_one_gpu, tmp_path)
+    assert (looped, not_looped) == (True, False)
+    for name, values in expected.items():
+        np.testing.assert_allclose(weights[name], values, atol=1e-6)

@@ -1,16 +1,22 @@
 """GPU leases, with made-up ids and real processes."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
+from support.project import ROOT
 
 from pairsight.errors import UserError
 from pairsight.training.cluster import SUBMITTED
-from pairsight.training.gpus import lease_gpus
+from pairsight.training.gpus import WrongGpus, check_usable, lease_gpus
+from pairsight.training.runtime import start_tensorflow
 
 HOLDER = """
 import logging, os, sys
@@ -91,3 +97,41 @@ def test_a_submitted_job_must_have_the_gpus_that_it_asked_for(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     with pytest.raises(UserError, match=r"asked SLURM for 8 GPU.* and has 4"), lease_gpus(8):
         pass
+
+
+def test_gpus_that_tensorflow_cannot_use_stop_a_submitted_job_and_no_other(monkeypatch, messages):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    check_usable(4)
+    assert not messages.text
+    check_usable(0)
+    assert "has 4 GPU(s), but TensorFlow can use 0. If that is not intended" in messages.text
+    monkeypatch.setenv(SUBMITTED, "4")
+    with pytest.raises(WrongGpus, match=r"can use 3\. Install .*`make install GPU=1`"):
+        check_usable(3)
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "true"), ("false", "false")])
+def test_tensorflow_starts_with_memory_growth_unless_told_otherwise(monkeypatch, given, expected):
+    """Every inference command starts it through this function."""
+    monkeypatch.setattr(os, "environ", {"TF_FORCE_GPU_ALLOW_GROWTH": given} if given else {})
+    start_tensorflow()
+    assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == expected
+
+
+@pytest.mark.parametrize(("program", "pins"), [("sbatch", True), ("other", False)])
+def test_make_installs_the_gpu_set_on_a_submit_host(tmp_path, program, pins):
+    for name in (program, "nvidia-smi"):
+        (tmp_path / name).write_text("#!/bin/sh\n")
+        (tmp_path / name).chmod(0o755)
+    for name in ("make", "grep"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    command = [tmp_path / "make", "--dry-run", "--always-make", "install"]
+    plan = subprocess.check_output(command, cwd=ROOT, env={"PATH": str(tmp_path)}, text=True)
+    assert ("-r envs/gpu.txt" in plan) == pins
+
+
+@pytest.mark.parametrize("file", ["gpu.txt", "gpu.yaml"])
+def test_the_pinned_cudnn_suits_tensorflow_and_still_has_volta(file):
+    (version,) = re.findall(r"nvidia-cudnn-cu12==([\d.]+)", (ROOT / "envs" / file).read_text())
+    (wanted,) = (Requirement(r) for r in metadata.requires("tensorflow") if "cudnn" in r)
+    assert (wanted.specifier & "<9.11").contains(version)

@@ -69,6 +69,14 @@ def test_replicas_agree_with_one_device(trained, task, run, count):
     assert_agrees(trained((task, run), count), trained((task, run), 1))
 
 
+@pytest.mark.parametrize(("task", "run"), CASES)
+def test_a_step_has_gpu_kernels_and_few_collectives(trained, task, run):
+    found = trained((task, run), 2)
+    assert not found.graph["on_the_cpu"]
+    assert 0 < found.graph["for_norms"] <= 2 * found.norms
+    assert found.graph["collectives"] - found.graph["for_norms"] <= 5
+
+
 @pytest.mark.parametrize(("task", "run"), REID)
 def test_two_workers_agree_with_one_device(trained, on_workers, task, run):
     chief, other = (worker[task, run] for worker in on_workers)

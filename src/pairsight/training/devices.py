@@ -1,7 +1,6 @@
 """The devices of one job, as a `tf.distribute` strategy."""
 
 import json
-import logging
 import os
 import subprocess
 from contextlib import suppress
@@ -11,16 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from pairsight.core.settings import JobSettings
-from pairsight.training.cluster import submitted
 from pairsight.training.collectives import reused_keys
-from pairsight.training.gpus import WrongGpus, visible_gpus
-
-GPU_SET = (
-    "Install the GPU environment (`make install GPU=1`, or Pairsight's `gpu` extra) where the job "
-    "runs, even from a submit host that has no GPU. `pairsight doctor` checks the driver."
-)
-
-log = logging.getLogger(__name__)
+from pairsight.training.gpus import GPU_SET, WrongGpus, check_usable, visible_gpus
 
 
 @dataclass
@@ -92,13 +83,6 @@ def _limit_memory(gpus: list[Any], fraction: float | None) -> None:
         )
 
 
-def _unusable(cause: str) -> None:
-    """A submitted job would hold its GPUs idle for hours, with nobody to read a warning."""
-    if submitted():
-        raise WrongGpus(f"{cause} {GPU_SET} To train on the CPU, set `gpus: 0`.")
-    log.warning("%s If that is not intended: %s", cause, GPU_SET)
-
-
 def _try_convolution(device: str) -> None:
     """TensorFlow lists a GPU before it knows whether cuDNN and its own kernels run on it."""
     try:
@@ -116,11 +100,10 @@ def transport(kind: str) -> Any:
     return tf.distribute.experimental.CommunicationOptions(implementation=chosen)
 
 
-def open_devices(settings: JobSettings, threads: int) -> Devices:
-    """Configure TensorFlow, which must not have run yet. TF_CONFIG names any other workers."""
-    gpus, given = tf.config.list_physical_devices("GPU"), len(visible_gpus())
-    if len(gpus) < given:
-        _unusable(f"This job has {given} GPU(s), but TensorFlow can use {len(gpus)}.")
+def configure_devices(settings: JobSettings, threads: int) -> str:
+    """Set TensorFlow up, which must not have run yet. Returns the kind of device to train on."""
+    gpus = tf.config.list_physical_devices("GPU")
+    check_usable(len(gpus))
     _limit_memory(gpus, settings.gpu_memory_fraction)
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     if not gpus and settings.cpu_replicas > 1:
@@ -128,18 +111,25 @@ def open_devices(settings: JobSettings, threads: int) -> Devices:
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], logical
         )
-    kind = "GPU" if gpus else "CPU"
+    return "GPU" if gpus else "CPU"
 
+
+def joined_devices(kind: str, threads: int) -> Devices:
+    """All devices of this kind, here and on any other workers that TF_CONFIG names."""
     cluster = json.loads(os.environ.get("TF_CONFIG", "{}"))
     workers = len(cluster.get("cluster", {}).get("worker", []))
     if workers > 1:
         strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=transport(kind))
-        devices = Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
-    elif gpus or settings.cpu_replicas > 1:
-        names = [device.name for device in tf.config.list_logical_devices(kind)]
-        devices = Devices(tf.distribute.MirroredStrategy(names), threads=threads, kind=kind)
-    else:
-        devices = Devices(threads=threads)
-    for device in devices.strategy.extended.worker_devices if gpus else ():
+        return Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
+    names = [device.name for device in tf.config.list_logical_devices(kind)]
+    if kind == "CPU" and len(names) == 1:
+        return Devices(threads=threads)
+    return Devices(tf.distribute.MirroredStrategy(names), threads=threads, kind=kind)
+
+
+def open_devices(settings: JobSettings, threads: int) -> Devices:
+    """The job's devices. TensorFlow must not have run yet."""
+    devices = joined_devices(configure_devices(settings, threads), threads)
+    for device in devices.strategy.extended.worker_devices if devices.kind == "GPU" else ():
         _try_convolution(device)
     return devices

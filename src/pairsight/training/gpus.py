@@ -17,6 +17,11 @@ from filelock import FileLock, Timeout
 from pairsight.errors import UserError
 from pairsight.training.cluster import submitted
 
+GPU_SET = (
+    "Install the GPU environment (`make install GPU=1`, or Pairsight's `gpu` extra), even on a "
+    "submit host that has no GPU. `pairsight doctor` checks the driver."
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +39,17 @@ def visible_gpus() -> list[str]:
     query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     answer = subprocess.run(query, capture_output=True, text=True)
     return answer.stdout.split() if answer.returncode == 0 else []
+
+
+def check_usable(count: int) -> None:
+    """`count` is how many of the visible GPUs TensorFlow lists."""
+    if count >= (given := len(visible_gpus())):
+        return
+    cause = f"This job has {given} GPU(s), but TensorFlow can use {count}."
+    # It would hold its GPUs idle for hours, with nobody to read a warning.
+    if submitted():
+        raise WrongGpus(f"{cause} {GPU_SET} To train on the CPU, set `gpus: 0`.")
+    log.warning("%s If that is not intended: %s", cause, GPU_SET)
 
 
 def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:

@@ -89,7 +89,7 @@ class Optimizer:
         return state | {f"average/{name}": variable for name, variable in self.averages.items()}
 
     def apply(self, summed: Sequence[Any], rate: Tensor, step: Tensor) -> list[Tensor]:
-        """Update, from gradients summed over the replicas. Call it outside `strategy.run`, in scope.
+        """Update from the replicas' summed gradients. Call it outside `strategy.run`, in scope.
 
         Returns one device's copy of them, before clipping and weight decay.
         """

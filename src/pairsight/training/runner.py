@@ -78,11 +78,15 @@ class TensorFlowRunner:
                 k: tf.cast(v, tf.float32) if v.dtype.is_floating else v for k, v in outputs.items()
             }
 
+        def joined(rows: Any) -> Any:
+            # Shapes vary here, so a collective cannot reuse its key, and each call leaks one.
+            if self.devices.workers > 1:
+                return strategy.gather(rows, axis=0)
+            return tf.concat(strategy.experimental_local_results(rows), 0)
+
         def on_all(*inputs: Any) -> Any:
             if self.devices.replicas == 1:
                 return on_replica(*inputs)
-            # Given a dict, `gather` would return the first replica's rows alone.
-            outputs = strategy.run(on_replica, inputs)
-            return {name: strategy.gather(rows, axis=0) for name, rows in outputs.items()}
+            return {name: joined(rows) for name, rows in strategy.run(on_replica, inputs).items()}
 
         return on_all

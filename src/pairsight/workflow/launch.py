@@ -1,4 +1,7 @@
-"""Runs one job with this copy of the package, whether or not the environment has it installed."""
+"""Runs one job with this copy of the package, whether or not the environment has it installed.
+
+`-m MODULE` first runs that module's `main` instead.
+"""
 
 import importlib.util
 import sys
@@ -11,4 +14,7 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["pairsight"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pairsight"])
-    importlib.import_module("pairsight.workflow.main").main()
+    named = sys.argv[1:2] == ["-m"]
+    module = sys.argv[2] if named else "pairsight.workflow.main"
+    del sys.argv[1 : 1 + 2 * named]
+    importlib.import_module(module).main()

@@ -1,7 +1,6 @@
 """The jobs of a config. Each gets a frozen file, named after all that decides its result."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from pairsight.workflow import housekeeping, keys
 from pairsight.workflow.inputs import dataset_digest, files_digest
 from pairsight.workflow.job import Job
 from pairsight.workflow.paths import STATE, Paths
+from pairsight.workflow.resources import prepare_for_jobs
 from pairsight.workflow.revisions import code
 
 
@@ -244,10 +244,7 @@ class Plan:
 def load_plan(values: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
     """The plan of Snakemake's merged config. A user's mistake ends the call with its message."""
     start_logging()
-    # Rules start jobs through this file, so that any environment with the dependencies will do.
-    os.environ["PAIRSIGHT_JOB"] = str(Path(__file__).with_name("launch.py"))
-    path = os.environ.get("PATH", "").split(os.pathsep)
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *path])
+    prepare_for_jobs()
     try:
         try:
             config = parse_config(values)

@@ -1,16 +1,47 @@
 """What a job asks of SLURM, and what Snakemake must do inside such a job."""
 
 import os
+import shutil
 import signal
+import sys
+from pathlib import Path
 from typing import Any
 
 from pairsight.core.settings import JobSettings
 from pairsight.training.cluster import SUBMITTED
+from pairsight.workflow.retries import heed_refusals
 
 WARNING_SECONDS = 120
 
 
+def _put_first_on_path(folder: Path) -> None:
+    os.environ["PATH"] = os.pathsep.join([str(folder), *os.get_exec_path()])
+
+
+def prepare_for_jobs() -> None:
+    """Set up the environment that Snakemake's jobs inherit, and what it does when one fails."""
+    # Rules start jobs through this file, so that any environment with the dependencies will do.
+    os.environ["PAIRSIGHT_JOB"] = str(Path(__file__).with_name("launch.py"))
+    _put_first_on_path(Path(sys.executable).parent)
+    # Else conda puts a rule's environment where the active one is on PATH: behind this Python.
+    os.environ["CONDA_AUTO_STACK"] = "99"
+    heed_refusals()
+
+
+def _carry_slurm_conf() -> None:
+    """The SLURM plugin drops SLURM_CONF, without which a site's `srun` and `sinfo` may not work.
+
+    It does so even for the `srun` that it calls itself, which therefore goes through `bin/srun`.
+    """
+    if conf := os.environ.get("PAIRSIGHT_SLURM_CONF"):
+        os.environ.setdefault("SLURM_CONF", conf)
+    elif (conf := os.environ.get("SLURM_CONF")) and (srun := shutil.which("srun")):
+        os.environ.update(PAIRSIGHT_SLURM_CONF=conf, PAIRSIGHT_SRUN=srun)
+        _put_first_on_path(Path(__file__).with_name("bin"))
+
+
 def enter_submitted_job() -> None:
+    _carry_slurm_conf()
     # Snakemake runs in the job and again in its step, which does not inherit SLURM_GPUS.
     os.environ.setdefault(SUBMITTED, os.environ.get("SLURM_GPUS", ""))
     # The pre-timeout signal goes to every process of the step. If it ended Snakemake, SLURM would
