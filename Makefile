@@ -1,6 +1,7 @@
 # `make run` and `make test` need only Python 3.11 or later, git and make.
 PYTHON ?= python3
-GPU ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),1,0)
+# A submit host has no GPU, but its jobs use what is installed here.
+GPU ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU || command -v sbatch),1,0)
 ARGS ?=
 
 BIN := $(CURDIR)/.venv/bin
@@ -28,7 +29,7 @@ lint: $(INSTALLED)
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" src
 	"$(BIN)/lint-imports" --no-cache
-	"$(BIN)/snakefmt" --check Snakefile workflow
+	"$(BIN)/snakefmt" --check Snakefile workflow src/pairsight/doctor
 
 schema: $(INSTALLED)
 	"$(BIN)/python" -m pairsight.config.schema > workflow/schemas/config.schema.json

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -21,17 +23,18 @@ pytestmark = pytest.mark.slow
 CLUSTER = ROOT / "scripts" / "slurm-cluster"
 PROFILE = "workflow/profiles/slurm"
 RUN = reid.TINY | {"dataset": "people", "model": "embedding", "endpoint": "stage1"}
-RUN |= {"last_stride": 2, "threads": 1}
+RUN |= {"last_stride": 2, "threads": 1, "steps_per_call": 2}
 RUNS = {
     "single": RUN | {"gpus": 2, "memory_mb": 3000, "summary_every": 0},
     "double": RUN | {"gpus": 4, "nodes": 2, "minutes": 90},
 }
 
-# A plugin that holds each trainer in its fourth step until it has had the signal.
+# A plugin that lets jobs with fake GPUs go on, and holds each trainer in its fourth step until it
+# has had the signal.
 HOLD = """
 import json, os, signal, time
 from pairsight.files import write_json
-from pairsight.training import schedules
+from pairsight.training import gpus, schedules
 from pairsight.training.cluster import SUBMITTED
 from pathlib import Path
 
@@ -48,6 +51,7 @@ def held(settings, plan, step, learning_rate=schedules.learning_rate):
     return learning_rate(settings, plan, step)
 
 schedules.learning_rate = held
+gpus.check_usable = lambda count: None
 """
 
 
@@ -65,8 +69,22 @@ def bring_time_limit_near(job):
     output_of("scontrol", "update", f"JobId={job}", f"TimeLimit={int(minutes) + 2}")
 
 
+def with_unusable_gpus(folder):
+    """In a project without the plugin: the doctor, and then the run all the same."""
+    commands = {
+        "doctor": [sys.executable, "-m", "pairsight", "doctor", "--json", "--profile", PROFILE],
+        "snakemake": ["snakemake", "--profile", PROFILE],
+    }
+    for name, command in commands.items():
+        done = subprocess.run(command, cwd=folder / "unusable", capture_output=True, text=True)
+        (folder / f"{name}.json").write_text(
+            json.dumps([done.returncode, done.stdout, done.stderr])
+        )
+
+
 def submit(folder):
     """Run `dvc repro`, and interrupt each training job once."""
+    (beside := threading.Thread(target=with_unusable_gpus, args=(folder,))).start()
     interruptions = {
         1: bring_time_limit_near,
         2: lambda job: output_of("scancel", "-s", "USR1", job),
@@ -80,6 +98,7 @@ def submit(folder):
             if time.monotonic() > deadline:
                 dvc.kill()
             time.sleep(0.2)
+    beside.join()
     (folder / "jobs.txt").write_text(output_of("scontrol", "--oneliner", "show", "job"))
     sys.exit(dvc.returncode or subprocess.call(["snakemake", "--profile", PROFILE]))
 
@@ -111,6 +130,10 @@ def project(tmp_path_factory):
     project = Project.create(folder / "project", config)
     (project / "hold.py").write_text(HOLD)
     adapt_profile(project)
+    config = {"datasets": datasets, "runs": {"unusable": RUN | {"gpus": 1}}}
+    unusable = Project.create(folder / "unusable", config)
+    shutil.copytree(project / PROFILE, unusable / PROFILE, dirs_exist_ok=True)
+    unusable.snakemake("results/unusable/plan.json")
     project.run("git", "init", "--quiet")
     search = [str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
     project.warm = False
@@ -140,6 +163,8 @@ def test_each_run_is_one_job_and_its_retry(project):
     states = {name: [j["JobState"] for j in jobs] for name, jobs in submitted_jobs(project).items()}
     assert states == {
         "ingest people": ["COMPLETED"],
+        "train": ["COMPLETED"],  # the doctor's
+        "train unusable": ["FAILED"],
         **{f"train {run}": ["FAILED", "COMPLETED"] for run in RUNS},
         **{f"evaluate {run}": ["COMPLETED"] for run in RUNS},
     }
@@ -151,6 +176,7 @@ def test_each_run_is_one_job_and_its_retry(project):
         ("ingest people", ("main", "1", None, None, "8000M", "02:00:00")),
         ("train single", ("gpu", "1", "gres:gpu:2", None, "3000M", "04:00:00")),
         ("train double", ("gpu", "2", None, "gres:gpu:4", "32000M", "01:30:00")),
+        ("train", ("gpu", "1", "gres:gpu:1", None, "32000M", "00:10:00")),
         ("evaluate double", ("gpu", "1", "gres:gpu:1", None, "16000M", "02:00:00")),
     ],
 )
@@ -179,6 +205,23 @@ def test_a_signalled_job_saves_and_its_retry_carries_on(project, run):
     assert log.count("Resuming from step 4 of 6.") == 1
     history = (project / "results" / run / "history.csv").read_text().splitlines()
     assert [row.split(",")[0] for row in history] == ["step", "2", "4", "6"]
+
+
+def test_a_job_whose_gpus_are_unusable_stops_with_the_remedy_and_no_retry(project):
+    status, _, output = json.loads((project.folder.parent / "snakemake.json").read_text())
+    assert status == 1
+    assert re.search(r"TensorFlow can use 0\. Install the GPU env.* not submitted again", output)
+    assert len(submitted_jobs(project)["train unusable"]) == 1
+    assert not (project.folder.parent / "unusable/checkpoints").exists()
+
+
+def test_the_doctor_finds_that_out_in_a_job(project):
+    status, output, _ = json.loads((project.folder.parent / "doctor.json").read_text())
+    result = json.loads(output)
+    checks = {check["name"]: check for check in result["checks"]}
+    assert (status, checks["job"]["ok"], checks["job: GPUs"]["ok"]) == (1, True, True)
+    assert "can use 0 of 1 GPU(s). Install" in checks["job: tensorflow"]["detail"]
+    assert {"SLURM_JOB_ID", "SLURM_CONF"} <= result["job_system"]["variables"].keys()
 
 
 def test_a_job_asks_its_step_for_no_more_gpus_than_were_submitted(monkeypatch):

@@ -39,15 +39,26 @@ def fetch_weights(backbone_name: str, settings: WeightSettings) -> Path:
         return _local(locate(settings.path), checksum, published)
     if settings.source == "none":
         raise UserError("`weights` is none, so there is nothing to fetch. Set it to imagenet.")
+    source = download_source(backbone_name, settings)
+    return _cached(cache_entry(source), lambda folder: _download(source, folder))
+
+
+def download_source(backbone_name: str, settings: WeightSettings) -> Source:
+    """Where the `imagenet` weights come from."""
+    published = get_backbone(backbone_name).weights
+    checksum = settings.sha256 and f"sha256:{settings.sha256.lower()}"
     location = settings.url or (published and published.location)
     if not location:
         raise UserError(
             f"Backbone {backbone_name} has no ImageNet weights. Set `weights: none`, or give the "
             "path of an earlier run's model."
         )
-    source = Source(location, checksum or (published.checksum if published else None))
+    return Source(location, checksum or (published.checksum if published else None))
+
+
+def cache_entry(source: Source) -> Path:
     key = source.checksum or f"url:{value_digest(source.location)}"
-    return _cached(key, lambda folder: _download(source, folder))
+    return cache_folder("weights") / key.replace(":", "-")
 
 
 def _local(path: Path, checksum: str | None, published: Source | None) -> Path:
@@ -59,12 +70,12 @@ def _local(path: Path, checksum: str | None, published: Source | None) -> Path:
     _verify(path, checksum, str(path))
     if not _is_archive(path):
         return path
-    return _cached(f"sha256:{file_digest(path)}", lambda folder: _unpack(path, folder, str(path)))
+    entry = cache_entry(Source(str(path), f"sha256:{file_digest(path)}"))
+    return _cached(entry, lambda folder: _unpack(path, folder, str(path)))
 
 
-def _cached(key: str, fill: Callable[[Path], None]) -> Path:
+def _cached(entry: Path, fill: Callable[[Path], None]) -> Path:
     """An entry appears whole and checked or not at all, so its presence is enough."""
-    entry = cache_folder("weights") / key.replace(":", "-")
     try:
         # A filled cache may be read-only, so no lock is taken to read it.
         if not entry.is_dir():

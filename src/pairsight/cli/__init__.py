@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pairsight.cli import check, export, inference, project, records, score
+from pairsight.cli import check, doctor, export, inference, project, records, score
 from pairsight.errors import UserError
 from pairsight.progress import start_logging
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(project.init)
 app.command()(project.upgrade)
 app.command()(check.check)
+app.command()(doctor.doctor)
 app.command()(inference.compare)
 app.command()(inference.search)
 app.command()(inference.predict)

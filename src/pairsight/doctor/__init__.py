@@ -1,0 +1,1 @@
+"""`pairsight doctor`: whether a long run will work here, in about a minute."""
