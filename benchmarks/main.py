@@ -16,7 +16,11 @@ from pairsight.files import write_json
 BENCHMARKS = {
     "training": "training:original_model",
     "resnet": "training:resnet",
-    "input": "training:input_pipeline",
+    "input": "training:input_wait",
+    "cores": "feeding:scaling",
+    "photos": "feeding:photos",
+    "python": "replicas:python_time",
+    "memory": "replicas:memory_growth",
     "ranking": "ranking:whole_gallery",
     "metrics": "ranking:metrics",
     "shortlist": "ranking:shortlist",

@@ -95,9 +95,9 @@ def devices() -> Devices:
     return open_devices(JobSettings(), THREADS)
 
 
-def trainer(material: Material, data: Dataset, **keys: Any) -> Trainer:
+def trainer(material: Material, data: Dataset, on: Devices | None = None, **keys: Any) -> Trainer:
     """What the workflow's `train` job builds for a run with these keys."""
-    on, task = devices(), get_task("reid")
+    on, task = on or devices(), get_task("reid")
     from pairsight.backbones.convert import prepare_weights
     from pairsight.training.loop import Trainer
     from pairsight.training.setup import initial_model

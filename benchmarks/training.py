@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
@@ -20,10 +19,11 @@ if TYPE_CHECKING:
     from pairsight.training.loop import Trainer
 
 IMAGES = 32
+EVERY_AUGMENTATION = {"crop": True, "flip": True, "shift": 0.04, "erase": 0.5, "rotate": 11}
 RESNET = {"model": "embedding", "backbone": "resnet18", "image_size": [128, 64], "batch_size": 32}
 
 
-def _steps(stack: ExitStack, run: Trainer, count: int) -> Callable[[], float]:
+def steps(stack: ExitStack, run: Trainer, count: int) -> Callable[[], float]:
     """A contestant that takes `count` steps as the training loop does."""
     pipeline = stack.enter_context(closing(run.pipeline(0, run.plan.steps)))
 
@@ -78,7 +78,7 @@ def original_model(material: Material) -> Iterator[Figure]:
         return count
 
     with ExitStack() as stack:
-        ours = {name: _steps(stack, run, count) for name, run in runs.items()}
+        ours = {name: steps(stack, run, count) for name, run in runs.items()}
         found = rates(ours | {"baseline": baseline, "peak": MatrixProduct()}, material.rounds)
     per_step = {"listed": IMAGES // 2, "identities": IMAGES * settings.pairs_per_image}
     for name, run in runs.items():
@@ -101,7 +101,7 @@ def resnet(material: Material) -> Iterator[Figure]:
         for fast in "01":
             with mock.patch.dict(os.environ, PAIRSIGHT_FAST_CONVOLUTIONS=fast):
                 run = trainer(material, data, **RESNET, last_stride=2)
-                own = {f"train{fast}": _steps(stack, run, count), f"embed{fast}": embedder(run)}
+                own = {f"train{fast}": steps(stack, run, count), f"embed{fast}": embedder(run)}
                 for trace in own.values():
                     trace()
             contestants |= own
@@ -112,19 +112,10 @@ def resnet(material: Material) -> Iterator[Figure]:
     yield from _shares("ResNet-18 training", run, found["train1"], found["peak"])
 
 
-def input_pipeline(material: Material) -> Iterator[Figure]:
-    """With every augmentation on. The time is that of all the process's threads together."""
-    augment = {"crop": True, "flip": True, "shift": 0.04, "erase": 0.5, "rotate": 11}
-    keys: dict[str, Any] = {"batch_size": IMAGES, "augment": augment, "validate_every": 0}
+def input_wait(material: Material) -> Iterator[Figure]:
+    keys: dict[str, Any] = {"batch_size": IMAGES, "augment": EVERY_AUGMENTATION}
+    keys["validate_every"] = 0
     run = trainer(material, material.people(), model=ALIGN, steps=25, log_every=5, **keys)
-    count = 40 * material.rounds
-    with closing(run.pipeline(0, count)) as pipeline:
-        start = time.process_time()
-        for _ in range(count):
-            pipeline.next()
-        seconds = time.process_time() - start
-    yield Figure("Input pipeline at 224x112", count * IMAGES / seconds, "images/s per core")
-
     small = trainer(material, run.data, **RESNET | keys, last_stride=2, steps=100, log_every=20)
     for name, each in (("224x112", run), ("ResNet-18", small)):
         # The first row holds the tracing, beside which any wait would look small.

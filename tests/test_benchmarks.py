@@ -18,7 +18,7 @@ from benchmarks.material import ALIGN, named
 from benchmarks.operations import operations
 from benchmarks.original.network import Original
 from benchmarks.original.records import read_records, write_records
-from benchmarks.training import _steps
+from benchmarks.training import steps
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ def test_timed_steps_are_those_of_training(data, tmp_path):
     run = engine.trainer(data, tmp_path, **reid.RUNS["listed"])
     before = run.model.runner.get_weights()
     with ExitStack() as stack:
-        assert _steps(stack, run, 2)() == 2
+        assert steps(stack, run, 2)() == 2
     after = run.model.runner.get_weights()
     assert any(not np.array_equal(before[name], after[name]) for name in before)
 
