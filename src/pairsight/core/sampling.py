@@ -41,13 +41,15 @@ class BatchPlan:
 
 
 class Sampler(ABC):
+    """Its methods run in forked processes, so they cannot use TensorFlow or change shared state."""
+
     seed: int
     batch_size: int
     batches_per_epoch: float
 
     @abstractmethod
     def plan(self, number: int, part: Part) -> BatchPlan:
-        """One replica's share of global batch `number`. Shapes never vary; any thread may call.
+        """One replica's share of global batch `number`. Shapes never vary.
 
         The whole batch must not depend on the replica count.
         """

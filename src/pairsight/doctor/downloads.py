@@ -55,9 +55,11 @@ def _check(backbone: str, weights: WeightSettings) -> Check:
 
 def check_downloads(config: Config | None) -> list[Check]:
     wanted = {
-        (run.settings.backbone, weights.source, weights.url): (run.settings.backbone, weights)
+        (backbone, weights.source, weights.url): (backbone, weights)
         for name, run in (config.runs.items() if config else ())
-        if (weights := run.settings.weights).source != "none" and not config.weights_run(name)
+        for backbone, weights in run.settings.starting_weights().items()
+        # Another run will make these.
+        if not (config and config.weights_run(name) and weights.path == run.settings.weights.path)
     }
     with ThreadPoolExecutor(max(1, len(wanted))) as pool:
         checks = list(pool.map(lambda pair: _check(*pair), wanted.values()))

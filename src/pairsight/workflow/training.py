@@ -99,10 +99,10 @@ def _train_here(job: Job, origin: Origin) -> None:
     training = settings.gradient_run()
     batch_size = task.sampler(training, data).batch_size if training else settings.batch_size
     with ExitStack() as stack:
+        devices = stack.enter_context(job_devices(job, batch_size or SMALLEST_BATCH))
         if settings.local_copy:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pairsight-"))
             data.images = data.images.copy_to(Path(scratch))
-        devices = stack.enter_context(job_devices(job, batch_size or SMALLEST_BATCH))
         from pairsight.training.run import run
 
         run(
