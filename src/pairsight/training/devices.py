@@ -1,7 +1,6 @@
 """The devices of one job, as a `tf.distribute` strategy."""
 
 import json
-import logging
 import os
 import subprocess
 from contextlib import suppress
@@ -11,9 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from pairsight.core.settings import JobSettings
-from pairsight.training.gpus import visible_gpus
-
-log = logging.getLogger(__name__)
+from pairsight.training.collectives import reused_keys
+from pairsight.training.gpus import GPU_SET, WrongGpus, check_usable, visible_gpus
 
 
 @dataclass
@@ -27,7 +25,8 @@ class Devices:
     def __post_init__(self) -> None:
         @tf.function(autograph=False)
         def total(value: Any) -> Any:
-            return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (value,)), axis=None)
+            with reused_keys():
+                return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (value,)), None)
 
         self._total = total
 
@@ -84,16 +83,27 @@ def _limit_memory(gpus: list[Any], fraction: float | None) -> None:
         )
 
 
-def open_devices(settings: JobSettings, threads: int) -> Devices:
-    """Configure TensorFlow, which must not have run yet. TF_CONFIG names any other workers."""
+def _try_convolution(device: str) -> None:
+    """TensorFlow lists a GPU before it knows whether cuDNN and its own kernels run on it."""
+    try:
+        with tf.device(device):
+            tf.nn.conv2d(tf.ones((2, 8, 8, 4)), tf.ones((3, 3, 4, 4)), 1, "SAME").numpy()
+    except tf.errors.OpError as error:
+        cause = error.message.strip().splitlines()[0]
+        raise WrongGpus(f"TensorFlow cannot compute on {device}: {cause} {GPU_SET}") from None
+
+
+def transport(kind: str) -> Any:
+    """Left to choose, TensorFlow sends the tensors of several nodes' GPUs through gRPC."""
+    choices = tf.distribute.experimental.CommunicationImplementation
+    chosen = choices.NCCL if kind == "GPU" else choices.RING
+    return tf.distribute.experimental.CommunicationOptions(implementation=chosen)
+
+
+def configure_devices(settings: JobSettings, threads: int) -> str:
+    """Set TensorFlow up, which must not have run yet. Returns the kind of device to train on."""
     gpus = tf.config.list_physical_devices("GPU")
-    if len(gpus) < len(visible_gpus()):
-        log.warning(
-            "This job has %d GPU(s), but TensorFlow can use %d. If that is not intended, install "
-            "the GPU environment (`make run GPU=1`, or the `gpu` extra).",
-            len(visible_gpus()),
-            len(gpus),
-        )
+    check_usable(len(gpus))
     _limit_memory(gpus, settings.gpu_memory_fraction)
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     if not gpus and settings.cpu_replicas > 1:
@@ -101,15 +111,25 @@ def open_devices(settings: JobSettings, threads: int) -> Devices:
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], logical
         )
-    kind = "GPU" if gpus else "CPU"
+    return "GPU" if gpus else "CPU"
 
+
+def joined_devices(kind: str, threads: int) -> Devices:
+    """All devices of this kind, here and on any other workers that TF_CONFIG names."""
     cluster = json.loads(os.environ.get("TF_CONFIG", "{}"))
     workers = len(cluster.get("cluster", {}).get("worker", []))
     if workers > 1:
-        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=transport(kind))
         return Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
-    if not gpus and settings.cpu_replicas == 1:
-        return Devices(threads=threads)
     names = [device.name for device in tf.config.list_logical_devices(kind)]
-    reduction = None if gpus else tf.distribute.ReductionToOneDevice()
-    return Devices(tf.distribute.MirroredStrategy(names, reduction), threads=threads, kind=kind)
+    if kind == "CPU" and len(names) == 1:
+        return Devices(threads=threads)
+    return Devices(tf.distribute.MirroredStrategy(names), threads=threads, kind=kind)
+
+
+def open_devices(settings: JobSettings, threads: int) -> Devices:
+    """The job's devices. TensorFlow must not have run yet."""
+    devices = joined_devices(configure_devices(settings, threads), threads)
+    for device in devices.strategy.extended.worker_devices if devices.kind == "GPU" else ():
+        _try_convolution(device)
+    return devices
