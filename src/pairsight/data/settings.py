@@ -1,6 +1,6 @@
 """The dataset keys that every task shares."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -22,6 +22,8 @@ class DatasetSettings(Settings):
     """Where image paths start: a folder, or one for each split. By default, the list's folder."""
     on_bad_rows: Literal["stop", "skip"] = "stop"
     """Whether a bad label or a missing or broken image stops the run, or is dropped and listed."""
+    max_side: Annotated[int | None, Added(None)] = Field(None, ge=16, le=65_000)
+    """Shrink an image with a longer side to this many pixels: once at ingest, and in inference."""
     val_fraction: float = Field(0.1, gt=0, lt=1)
     """The share held out when `val` is absent."""
     test_fraction: float = Field(0.2, gt=0, lt=1)
@@ -56,6 +58,10 @@ class DatasetSettings(Settings):
         roots: dict[str, str] = {str(name): root for name, root in self.root.items()}
         sharing = {"val": "train", "query": "test", "gallery": "test"}
         return roots.get(split) or roots.get(sharing.get(split, split))
+
+    def split(self, number: int) -> Self:
+        """One of the random splits of a run with `splits`, from 1."""
+        return self.model_copy(update={"split_seed": self.split_seed + number - 1})
 
     def sources(self) -> dict[str, str]:
         """Split name to list or folder, for those that are given."""
