@@ -73,6 +73,8 @@ class Evaluation:
     """Further outputs, by file name."""
     lead: str = ""
     """The first headline metric in words, with `{}` for its value."""
+    audit: list[str] = field(default_factory=list)
+    """Warnings about the data, which are the same for every run on it."""
 
     def write(self, folder: Path) -> None:
         """Write `metrics.json`, `scores.csv` and `details/` into `folder`."""
@@ -93,6 +95,7 @@ class Evaluation:
             "baselines": self.baselines,
             "warnings": self.warnings,
             "lead": self.lead,
+            "audit": self.audit,
         }
         with atomic_folder(folder / "details") as partial:
             write_json(partial / "figures.json", details, indent=None)

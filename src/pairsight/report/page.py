@@ -37,7 +37,8 @@ def _dataset_section(name: str, results: list[Result]) -> dict[str, Any]:
     for group in groups:
         protocols.setdefault(group.results[0].metrics["protocol"], []).append(group.name)
     splits = results[0].manifest["splits"]
-    warnings = [*results[0].manifest["warnings"]]
+    audit = [*results[0].manifest["warnings"], *results[0].details.get("audit", ())]
+    warnings = [*audit]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         runs = [result.run for result in results if warning in result.warnings]
         warnings.append(f"{', '.join(runs)}: {warning}")
@@ -52,6 +53,7 @@ def _dataset_section(name: str, results: list[Result]) -> dict[str, Any]:
         "manifest": results[0].manifest,
         "groups": groups,
         "conclusion": conclusion(groups),
+        "audit": audit,
         "warnings": warnings,
         "headline": list(dict.fromkeys(key for r in results for key in r.details["headline"])),
         "baselines": baselines(ordered),

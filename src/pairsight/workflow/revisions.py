@@ -29,7 +29,8 @@ CORRECTIONS: list[Correction] = [
     ),
     Correction(
         "evaluation",
-        "every test split with identities is ranked, and shown beside the untrained backbone",
+        "every test split with identities is ranked, shown beside the untrained backbone, and "
+        "searched for near copies of training images",
         ("reid",),
     ),
     Correction("report", "it leads with the first match, and says when training did not pay"),

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pairsight.core.model_folder import ModelFolder
+from pairsight.data.images import is_box
 from pairsight.files import atomic_file, file_digest, write_csv, write_json
-from pairsight.inference.runners import with_tensorflow
+from pairsight.inference.runners import add_graphs, with_tensorflow
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
 from pairsight.training.runtime import start_tensorflow
@@ -112,8 +113,11 @@ def _train_here(job: Job, origin: Origin) -> None:
             summaries=paths.logs / job.name / "tensorboard" / key,
             folder=folder,
             record={"run": job.name, "training_key": key, "origin": origin.record}
-            | {"revisions": origin.prepared_under},
+            | {"revisions": origin.prepared_under, "boxes": any(map(is_box, data.names))},
         )
     if devices.chief:
         write_stand_in(folder, Trained(folder).description)
+        keep(paths, folder)
+        # Only now, so that a conversion that fails or is killed cannot cost the model.
+        add_graphs(ModelFolder(folder), task)
         keep(paths, folder)

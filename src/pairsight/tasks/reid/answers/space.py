@@ -25,6 +25,11 @@ class Space:
             scores[part] = np.vecdot(self.embeddings[a[part]], self.embeddings[b[part]])
         return scores
 
+    def perfect(self) -> float:
+        """What an image usually scores against itself."""
+        some = np.arange(min(len(self.embeddings), 8))
+        return float(np.median(self.scores(some, some)))
+
     def nearest(
         self, asked: np.ndarray, known: np.ndarray, count: int, labels: Labels | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

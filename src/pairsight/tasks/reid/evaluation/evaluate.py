@@ -11,7 +11,7 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
-from pairsight.tasks.reid.evaluation import figures, protocol, untrained, verification
+from pairsight.tasks.reid.evaluation import figures, leaks, protocol, untrained, verification
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
 from pairsight.tasks.reid.scoring import RESCORES, SHOWS_UNTRAINED, Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
@@ -176,4 +176,5 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
             "Treat its figures as rough."
         )
     untrained.compare_each(evaluation, model.settings, data, encoded)
+    leaks.add_near_copies(evaluation, data)
     return evaluation

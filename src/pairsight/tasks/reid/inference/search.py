@@ -88,7 +88,9 @@ def search(
     features = scoring.encode(model, load, asked.images)
     count, paths = max(top, shortlist), known.images
     rows, scores = best_matches(model, features, known.embeddings(model), paths, count)
-    least = gallery_threshold(calibration, len(paths))
+    some = np.arange(min(len(asked.images), 8))
+    perfect = np.median(scoring.compare(model, features, features, some, some)["score"])
+    least = gallery_threshold(calibration, len(paths), float(perfect))
 
     def result(place: int) -> Record:
         query, matches = asked.images[place], []

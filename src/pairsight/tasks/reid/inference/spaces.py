@@ -10,17 +10,18 @@ from pairsight.tasks.reid.answers.neighbours import in_order
 from pairsight.tasks.reid.answers.space import Labels, Space
 from pairsight.tasks.reid.inference.collection import Collection
 
+SHORTLIST = 50
+
 
 class MatcherSpace(Space):
     """The embeddings make a shortlist, and the model's `compare` scores it."""
-
-    most_neighbours = 50
 
     def __init__(self, embeddings: np.ndarray, model: Model[RunSettings], images: list[str]):
         super().__init__(embeddings)
         self.model, self.features = model, {"embedding": embeddings}
         if model.runner.inputs("compare")["b"] != ["embedding"]:
             # A matcher's maps are hundreds of times an embedding's size, so the index omits them.
+            self.most_neighbours = SHORTLIST
             self.features = scoring.encode(model, load, images)
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -31,7 +32,8 @@ class MatcherSpace(Space):
     def nearest(
         self, asked: np.ndarray, known: np.ndarray, count: int, labels: Labels | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        places, scores = super().nearest(asked, known, max(count, self.most_neighbours), labels)
+        length = min(max(count, SHORTLIST), self.most_neighbours)
+        places, scores = super().nearest(asked, known, length, labels)
         rows, columns = np.nonzero(np.isfinite(scores))
         scores[rows, columns] = self.scores(asked[rows], known[places[rows, columns]])
         places, scores = in_order(places, scores)

@@ -19,8 +19,16 @@ def verdicts(scores: np.ndarray, calibration: Mapping[str, Any]) -> list[Record]
     ]
 
 
-def gallery_threshold(calibration: Mapping[str, Any], images: int) -> float:
-    return float(calibration["threshold"])
+def gallery_threshold(calibration: Mapping[str, Any], entries: int, perfect: float) -> float:
+    """The score at which a match is likelier than not, if one of `entries` may be right.
+
+    It is never under the threshold of a pair, and a copy of the query, whose score is `perfect`,
+    still reaches it.
+    """
+    least, share = calibration["threshold"], calibration.get("positive_share", 0.5)
+    odds = np.log(entries * share / (1 - share))
+    needed = (odds - calibration["intercept"]) / max(calibration["slope"], 1e-9)
+    return float(max(least, min(needed, perfect - 0.1 * (perfect - least))))
 
 
 def operating_point(calibration: Mapping[str, Any]) -> Record:
