@@ -6,6 +6,7 @@ from backbones.dinov2 import fill
 from backbones.stand_ins import assert_close, build, on_one, start
 from safetensors.numpy import save_file
 from support import engine
+from support.cases import MODULES, reid
 
 from pairsight.backbones import download
 from pairsight.errors import UserError
@@ -58,3 +59,25 @@ def test_presets_take_a_size_and_a_rate_that_suit_it():
     assert not engine.run_settings(**own, learning_rate=1e-5).learning_rate_multipliers
     with pytest.raises(UserError, match="multiples of 14"):
         engine.run_settings(**own, image_size=[128, 64])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "model"), [("reid", "hybrid"), ("reid", "DCSL"), ("classify", None)]
+)
+def test_it_trains_under_a_head_and_converts_to_onnx(task, model, tmp_path):
+    from pairsight.inference.export.weightless import convert
+
+    (tmp_path / "images").mkdir()
+    data = engine.ingested(tmp_path / "data", **MODULES[task].dataset(tmp_path / "images"))
+    values = reid.TINY | {"model": model} if model else [*MODULES[task].RUNS.values()][-1]
+    own = {"backbone": "dinov2_small", "endpoint": "block1", "image_size": [42, 28], "steps": 2}
+    run = engine.trainer(data, tmp_path, **values | own)
+    before = run.model.runner.get_weights()
+    run.train()
+    run.model.calibrate(data)
+    after = run.model.runner.get_weights()
+    kernels = [name for name in after if name.startswith("backbone/") and "kernel" in name]
+    assert len(kernels) == 7 and all((before[name] != after[name]).any() for name in kernels)
+    # It raises if a graph disagrees with TensorFlow.
+    assert convert(run.model).functions

@@ -22,7 +22,9 @@ def workflow_metrics(model, **dataset):
 def test_a_query_and_a_gallery_give_the_runs_ranking_metrics(hybrid):
     people = reid.write_people(Path("new"), identities=8, seed=5)
     parts = {"query": people[::3], "gallery": [row for n, row in enumerate(people) if n % 3]}
-    lists = {k: reid.write_list(Path(f"new/{k}.csv"), "path,id,camera", v) for k, v in parts.items()}
+    lists = {
+        k: reid.write_list(Path(f"new/{k}.csv"), "path,id,camera", v) for k, v in parts.items()
+    }
     expected = workflow_metrics(hybrid.model, train=hybrid.images / "train.csv", **lists)
     arguments = "evaluate", hybrid.folder, lists["query"], "--gallery", lists["gallery"]
     found = command(*arguments, "--json").json
@@ -59,7 +61,9 @@ def test_the_other_tasks_give_their_runs_metrics(saved, task):
     source = keys.get("test", keys["train"])
     expected = workflow_metrics(case.model, **keys | {"test": source, "val": keys["train"]})
     extras = [f"--set={k}={v}" for k, v in keys.items() if k not in ("train", "val", "test")]
-    assert not differences(expected, command("evaluate", case.folder, source, *extras, "--json").json)
+    assert not differences(
+        expected, command("evaluate", case.folder, source, *extras, "--json").json
+    )
 
 
 def test_data_that_cannot_be_scored_is_refused(hybrid):

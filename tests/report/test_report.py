@@ -1,13 +1,12 @@
 import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import engine
+from support.browser import needs_chromium, shown_pictures
 from support.cases import reid
 
 from pairsight.files import write_csv
@@ -125,25 +124,8 @@ def test_the_page_is_self_contained_keeps_names_as_text_and_can_leave_out_people
     assert "image/jpeg" not in (tmp_path / "without.html").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+@needs_chromium
 def test_chromium_shows_every_picture_without_a_console_error(result, tmp_path):
     write_report([result], tmp_path / "report.html", title=HOSTILE)
-    # The page allows no script, so a frame round it does the counting.
-    (tmp_path / "frame.html").write_text(
-        '<iframe src="report.html" onload="const all = [...this.contentDocument.images];'
-        'document.title = `${all.filter(i => i.naturalWidth).length} of ${all.length}`"></iframe>'
-    )
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
-    flags += " enable-logging=stderr" + " no-sandbox" * (os.geteuid() == 0)
-    command = [
-        "chromium",
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    shown = subprocess.run(
-        [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
-    )
     count = (tmp_path / "report.html").read_text().count("<img ")
-    assert f"<title>{count} of {count}</title>" in shown.stdout and count > 20
-    assert "CONSOLE" not in shown.stderr
+    assert shown_pictures(tmp_path / "report.html") == count > 20

@@ -6,89 +6,92 @@ the set at hand decides where that is cut.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from pairsight.tasks.reid.answers.linkage import average_linkage, membership, row_maxima
+from pairsight.tasks.reid.answers.linkage import Merges, average_linkage
+from pairsight.tasks.reid.answers.space import Space
 
-EDGES = 6_000_000
-LEAST_CHANCE = 0
-POWER = 1
+EDGES, LEAST_NEIGHBOURS = 5_000_000, 50
+"""A group can be a few times as large as the number of neighbours."""
 UNIT = 1024
 """Closeness is kept in whole numbers."""
 COMPANIONS = 3
 """How many other images of its individual an image is expected to have, before any is seen."""
+LEAST_CHANCE = 0.2
 JUDGED_IMAGES = 4000
 
 
-def neighbour_count(images: int) -> int:
-    """As many as memory and time allow. A group can be a few times as large."""
-    return min(images - 1, int(np.clip(EDGES // images, 50, 300)))
+@dataclass(frozen=True)
+class _Neighbours:
+    rows: np.ndarray
+    """(images, neighbours), best first."""
+    scores: np.ndarray
+    calibration: Mapping[str, Any]
+
+    def chances(self, companions: float | np.ndarray, some: slice = slice(None)) -> np.ndarray:
+        """That a neighbour is the same individual, if so many of the other images are."""
+        line, share = self.calibration, self.calibration.get("positive_share", 0.5)
+        prior = np.log(companions / len(self.rows) * (1 - share) / share)
+        return np.asarray(expit(line["slope"] * self.scores[some] + line["intercept"] + prior))
+
+    def closeness(self) -> sparse.csr_array:
+        """The log of how many times earlier than last each is for the other, in the mean."""
+        images, count = self.rows.shape
+        by_rank = np.rint(UNIT / 2 * np.log((count + 2) / np.arange(2, count + 2)))
+        starts = np.arange(0, self.rows.size + 1, count, dtype=np.int32)
+        parts = np.tile(by_rank.astype(np.float32), images), self.rows.flatten(), starts
+        one_way = sparse.csr_array(parts, shape=(images, images))
+        return one_way + one_way.T
+
+    def best_level(self, merges: Merges, levels: np.ndarray) -> float:
+        """The cut that agrees best with the scores. Of equals, the middle one."""
+        judged = slice(None, None, -(-len(self.rows) // JUDGED_IMAGES))
+        chances = self.chances(COMPANIONS, judged)
+        strengths = np.maximum(self.scores[judged] - self.calibration["threshold"], 0) ** 3
+
+        def merit(level: float) -> float:
+            """The expected pairwise F, times the correlation with the scores that stand out."""
+            groups = merges.cut(level)
+            inside = groups[self.rows[judged]] == groups[judged, None]
+            pairs = max(np.sum(np.bincount(groups)[groups[judged]] - 1), 1)
+            expected_f = chances[inside].sum() / (pairs + chances.sum())
+            return float(expected_f * strengths[inside].sum() / np.sqrt(pairs))
+
+        merits = np.array([merit(level) for level in levels])
+        best = np.flatnonzero(merits == merits.max())
+        return float(levels[best[len(best) // 2]])
+
+    def held_together(self, groups: np.ndarray) -> np.ndarray:
+        """Split where no score supports a group: even a lone image has a nearest neighbour."""
+        companions = np.maximum(np.bincount(groups)[groups, None] - 1, 1).astype(np.float32)
+        linked = (groups[self.rows] == groups[:, None]) & (self.chances(companions) >= LEAST_CHANCE)
+        a, places = np.nonzero(linked & (self.scores >= self.calibration["threshold"]))
+        links = np.ones(len(a), bool), (a, self.rows[a, places])
+        graph = sparse.coo_array(links, shape=(len(groups),) * 2)
+        return np.asarray(connected_components(graph, directed=False)[1])
 
 
-def _closeness(rows: np.ndarray) -> sparse.csr_array:
-    """The log of how many times earlier than last each is for the other, in the mean."""
-    images, count = rows.shape
-    by_rank = np.rint(UNIT / 2 * np.log((count + 2) / np.arange(2, count + 2)))
-    weights = np.tile(by_rank.astype(np.float32), images)
-    starts = np.arange(0, rows.size + 1, count, dtype=np.int32)
-    one_way = sparse.csr_array((weights, rows.ravel(), starts), shape=(images, images))
-    return one_way + one_way.T
-
-
-def _separation(graph: sparse.csr_array, judged: np.ndarray, groups: np.ndarray) -> float:
-    """How much closer an image is to its own group than to the next, in the mean."""
-    totals, sizes = graph[judged] @ membership(groups), np.bincount(groups)
-    own = totals.indices == groups[judged].repeat(np.diff(totals.indptr))
-    means = totals.data / np.maximum(sizes[totals.indices] - own, 1)
-    inside, outside = (row_maxima(means * side, totals)[0] for side in (own, ~own))
-    return max(float(np.mean((inside - outside) * (sizes[groups[judged]] > 1))), 1e-9)
-
-
-def group(
-    rows: np.ndarray, scores: np.ndarray, calibration: Mapping[str, Any], strictness: float = 1
-) -> np.ndarray:
-    """A group's number for each image. `rows` and `scores` are (images, neighbours), best first.
+def group(space: Space, calibration: Mapping[str, Any], strictness: float = 1) -> list[np.ndarray]:
+    """Rows of the space: the largest group first, and in each the most typical image first.
 
     A `strictness` of 2 cuts where groups are about half as large.
     """
-    images, count = rows.shape
-    excess = np.maximum(scores - calibration["threshold"], 0)
-    graph = _closeness(rows)
-    top = np.log((count + 2) / 2)
-    steps = np.arange(top - 0.01, 0.15, -0.1)
+    images = np.arange(len(space.embeddings))
+    if len(images) == 1:
+        return [images]
+    count = min(max(EDGES // len(images), LEAST_NEIGHBOURS), space.most_neighbours, len(images) - 1)
+    near = _Neighbours(*space.nearest(images, images, count, (images, images)), calibration)
+    steps = np.arange(np.log((count + 2) / 2) - 0.01, 0.15, -0.1)
     levels = UNIT * np.concatenate([steps, 0.15 * 0.7 ** np.arange(8)])
-    merges = average_linkage(graph, levels[-1])
-
-    share = calibration.get("positive_share", 0.5)
-    prior = np.log(COMPANIONS / images) - np.log(share / (1 - share))
-    chances = expit(calibration["slope"] * scores + calibration["intercept"] + prior)
-    strengths = excess**3
-    judged = np.arange(0, images, -(-images // JUDGED_IMAGES))
-    linked = (scores >= calibration["threshold"]) & (chances >= LEAST_CHANCE)
-    allrows = rows
-    chances, strengths, rows = chances[judged], strengths[judged], rows[judged]
-
-    def merit(level: float) -> float:
-        """The geometric mean of two measures of agreement with the scores, times separation."""
-        groups = merges.cut(level)
-        inside = groups[rows] == groups[judged, None]
-        pairs = max(np.sum(np.bincount(groups)[groups[judged]] - 1), 1)
-        expected_f = chances[inside].sum() / (pairs + chances.sum())
-        correlation = strengths[inside].sum() / np.sqrt(pairs)
-        return float(
-            np.sqrt(expected_f * correlation) * _separation(graph, judged, groups) ** POWER
-        )
-
-    merits = np.array([merit(level) for level in levels])
-    best = np.flatnonzero(merits == merits.max())
-    chosen = levels[best[len(best) // 2]]
-    g = merges.cut(max(chosen + UNIT * np.log(strictness), levels[-1]))
-    a, k = np.nonzero(linked & (g[allrows] == g[:, None]))
-    return sparse.csgraph.connected_components(
-        sparse.coo_array((np.ones(len(a)), (a, allrows[a, k])), shape=(images, images)),
-        directed=False,
-    )[1]
+    merges = average_linkage(near.closeness(), levels[-1])
+    level = near.best_level(merges, levels) + UNIT * np.log(strictness)
+    groups = near.held_together(merges.cut(max(level, levels[-1])))
+    support = np.sum((near.scores - near.scores.min()) * (groups[near.rows] == groups[:, None]), 1)
+    order = np.lexsort((-support, groups, -np.bincount(groups)[groups]))
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)

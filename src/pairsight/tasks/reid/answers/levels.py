@@ -37,7 +37,7 @@ class Levels:
 
     def of_identity(self, identities: np.ndarray) -> np.ndarray:
         """One for each image."""
-        return np.asarray(self.floor + self.excess[np.arange(len(identities)), identities])
+        return np.asarray(self.floor + self.excess[np.arange(len(identities)), identities.copy()])
 
     def best(self, besides: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each image's closest identity and its level. It is -1 if no other is a neighbour."""
@@ -46,9 +46,3 @@ class Levels:
             values *= excess.indices != besides.repeat(np.diff(excess.indptr))
         maxima, identities = row_maxima(values, excess)
         return np.where(maxima > 0, identities, -1), self.floor + np.maximum(maxima - 1, 0)
-
-    def ranked(self, image: int, top: int) -> list[tuple[int, float]]:
-        start, stop = self.excess.indptr[image : image + 2]
-        order = start + np.argsort(-self.excess.data[start:stop], kind="stable")[:top]
-        levels = self.floor[image] + self.excess.data[order]
-        return list(zip(self.excess.indices[order].tolist(), levels.tolist(), strict=True))

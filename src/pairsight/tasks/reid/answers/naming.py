@@ -1,15 +1,16 @@
 """Naming images from a catalogue, with a threshold that suits that catalogue."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from pairsight.tasks.reid.answers.levels import Levels
 from pairsight.tasks.reid.answers.space import Space
 
-BEST_FEW = 2
 NEIGHBOURS = 100
 MOST_TRIALS = 5000
+MARGIN = 0.5
+"""In individuals: the next stranger may be harder than all who were tried."""
 
 
 class Catalogue:
@@ -19,22 +20,26 @@ class Catalogue:
         self.space, self.rows, self.identities = space, rows, identities
         self.sizes = np.bincount(identities)
 
-    def _levels(self, places: np.ndarray, scores: np.ndarray) -> Levels:
-        labels = self.identities[places]
-        return Levels.of(labels, scores, np.minimum(self.sizes, BEST_FEW)[labels], len(self.sizes))
+    def _ranked(
+        self, places: np.ndarray, scores: np.ndarray, top: int
+    ) -> Iterator[list[tuple[int, float, int]]]:
+        """Each identity counts with its closest image.
+
+        A stranger is often close to several look-alikes, and a known individual to itself alone.
+        So a cosine distance is divided by the root of that to the runner-up.
+        """
+        for near, row in zip(places, scores, strict=True):
+            near, row = near[np.isfinite(row)], row[np.isfinite(row)].astype(float)
+            firsts = np.sort(np.unique(self.identities[near], return_index=True)[1])
+            if self.space.cosines:
+                rival = row[firsts[1] if len(firsts) > 1 else -1]
+                row = 1 - (1 - row) / max(1 - rival, 1e-4) ** 0.5
+            yield [(self.identities[near[n]], row[n], self.rows[near[n]]) for n in firsts[:top]]
 
     def candidates(self, asked: np.ndarray, top: int) -> list[list[tuple[int, float, int]]]:
         """For each image, up to `top` of (identity, score, closest known row), best first."""
         count = max(NEIGHBOURS, top * int(np.median(self.sizes) + 1))
-        places, scores = self.space.nearest(asked, self.rows, count)
-        levels = self._levels(places, scores)
-        return [
-            [
-                (identity, level, int(self.rows[near[self.identities[near] == identity][0]]))
-                for identity, level in levels.ranked(image, top)
-            ]
-            for image, near in enumerate(places)
-        ]
+        return list(self._ranked(*self.space.nearest(asked, self.rows, count), top))
 
     def threshold(self, rate: float) -> float:
         """The score that this share of strangers passes. It takes two identities or more.
@@ -45,20 +50,13 @@ class Catalogue:
         order = np.random.default_rng(0).permutation(len(self.rows))
         tried = np.sort(order[:MOST_TRIALS])
         labels = self.identities[tried]
-        found = self.space.nearest(self.rows[tried], self.rows, NEIGHBOURS, (labels, self.identities))
-        best, counts = self._levels(*found).best()[1], np.bincount(labels)
-        order, individuals = np.argsort(-best), np.count_nonzero(counts)
+        sides = labels, self.identities
+        found = self.space.nearest(self.rows[tried], self.rows, NEIGHBOURS, sides)
+        best = np.array([first[1] for (first,) in self._ranked(*found, 1)])
+        order, counts = np.argsort(-best), np.bincount(labels)
         passed = np.cumsum(1 / counts[labels[order]])
-        allowed = np.searchsorted(passed, _allowance(rate, individuals), side="right")
+        allowed = np.searchsorted(passed, rate * (np.count_nonzero(counts) + 1) - MARGIN, "right")
         return float(best[order[min(allowed, len(order) - 1)]]) + 1e-6
-
-
-def _allowance(rate: float, individuals: int) -> float:
-    """How many of the individuals may pass, with a margin for the one that comes next."""
-    return rate * (individuals + 1) - MARGIN
-
-
-MARGIN = 0.5
 
 
 def identities_needed(rate: float) -> int:

@@ -12,7 +12,7 @@ Labels = tuple[np.ndarray, np.ndarray]
 class Space:
     """Scores are cosines. A subclass may score by other means."""
 
-    most_neighbours = 300
+    cosines, most_neighbours = True, 300
 
     def __init__(self, embeddings: np.ndarray) -> None:
         self.embeddings = embeddings

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.stats import median_abs_deviation
 
 from pairsight.tasks.reid.answers.levels import Levels
 from pairsight.tasks.reid.answers.space import Space
 
-BEST_FEW = 3
+BEST_FEW = 2
 NEIGHBOURS = 100
-LIKELY = 0.35
+LEAST_LIKELY, DEVIATIONS = 0.5, 3
 ALIKE = 0.25
+"""How far under the usual level within an identity two may be, as a share of the usual lead."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Doubts:
     """For each labelled image. A `score` of 1 is as large as the usual lead of a right label."""
 
     score: np.ndarray
+    likely: float
+    """From this score on, a label is probably wrong."""
     suggested: np.ndarray
     """An identity, or -1 if all its neighbours have its own."""
     neighbours: np.ndarray
@@ -40,7 +44,7 @@ def _merges(
     levels: Levels, identities: np.ndarray, own: np.ndarray, usual: tuple[float, float]
 ) -> list[tuple[int, int, float]]:
     """Two identities whose images are as close to the other's as to their own."""
-    suggested, other = levels.best(identities)
+    suggested = levels.best(identities)[0]
     frame = pd.DataFrame({"a": identities, "b": suggested})[suggested >= 0]
     partner = np.full(levels.excess.shape[1], -1)
     votes = frame.value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -68,4 +72,7 @@ def doubts(space: Space, rows: np.ndarray, identities: np.ndarray, same: float) 
     low = min(float(np.median(other)), high - 0.5 * float(np.std(other)) - 1e-6)
     own[~paired] = high
     score = np.where(suggested >= 0, (other - own) / (high - low), -np.inf)
-    return Doubts(score, suggested, near, _merges(levels, identities, own, (high, low)))
+    finite = score[suggested >= 0] if (suggested >= 0).any() else np.zeros(1)
+    outlying = np.median(finite) + DEVIATIONS * median_abs_deviation(finite, scale="normal")
+    merges = _merges(levels, identities, own, (high, low))
+    return Doubts(score, max(LEAST_LIKELY, float(outlying)), suggested, near, merges)

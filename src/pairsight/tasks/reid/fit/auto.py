@@ -105,11 +105,11 @@ class _Search:
         self.contest.try_layouts()
         if self.fit.colours is None:
             self.contest.challenge(colours=True)
-        alone = self.contest.best.value
+        alone = self.contest.best.mean_ap
         for source in map(self.encoder.frozen, others):
             self.contest.challenge(WORTH, stages=self.stages | {source: source.stages})
-            self.contest.challenge(stages={source: source.stages})
-        return self.contest.best.value - alone
+            self.contest.challenge(WORTH, stages={source: source.stages})
+        return self.contest.best.mean_ap - alone
 
     def try_pixels(self, effort: Effort) -> None:
         for scale in effort.scales:
@@ -170,7 +170,7 @@ class _Search:
         added = self.try_backbones()
         self.tune()
         self.try_pixels(effort)
-        foreign = added < TRANSFERS and self.contest.best.value < SOLVED
+        foreign = added < TRANSFERS and self.contest.best.mean_ap < SOLVED
         if foreign or effort.always_trains or self.settings.steps != 0:
             self.try_training(effort.steps)
 

@@ -109,8 +109,13 @@ class Score:
     embeddings: list[np.ndarray]
 
     @property
-    def value(self) -> float:
+    def mean_ap(self) -> float:
         return float(self.queries[:, 0].mean())
+
+    @property
+    def value(self) -> float:
+        """The mean of mAP and rank-1. Among few identities, mAP alone favours coarse embeddings."""
+        return float(self.queries.mean())
 
 
 def score(candidate: Candidate, sample: Sample, folds: list[Fold]) -> Score:

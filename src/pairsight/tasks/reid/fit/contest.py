@@ -17,7 +17,7 @@ from pairsight.tasks.reid.fit.settings import FitSettings
 
 SHRINKAGES, FIRST_SHRINKAGE = (0.1, 0.3, 0.5, 0.7, 0.85), 0.5
 WORTH = 0.005
-"""The gain in mAP for which a dearer model is kept."""
+"""The gain for which a dearer model is kept."""
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Contest:
             {"candidate": name, "on": judges, "mAP": mean_ap, "rank1": rank1}
             | {"seconds": round(self._since - before, 1), "kept": False}
         )
-        log.info("mAP %.1f on %s: %s", 100 * mean_ap, judges, name)
+        log.info("Rank-1 %.1f, mAP %.1f on %s: %s", 100 * rank1, 100 * mean_ap, judges, name)
         return result
 
     def challenge(self, margin: float = 0, **changes: Any) -> bool:
@@ -71,7 +71,7 @@ class Contest:
         """Keep the stages that `enter` makes, if they gain more than the noise of one fold."""
         before = self._score(self.best.candidate, [fold])
         after = self._score(replace(self.best.candidate, stages=enter()), [fold])
-        gains = after.queries[:, 0] - before.queries[:, 0]
+        gains = (after.queries - before.queries).mean(axis=1)
         if won := bool(np.mean(gains) > max(WORTH, _noise(gains, fold))):
             self._keep(after)
         return won

@@ -46,9 +46,9 @@ def identify(inquiry: Inquiry, images: Sources, known: Location, rate: float, to
         catalogue.candidates(len(stored.images) + asked.places[:, 0], top),
         strict=True,
     ):
-        best, score, _ = found[0]
+        best, score = found[0][0], float(found[0][1])
         candidates = [
-            {"identity": names[identity], "score": level, "image": stored.images[row]}
+            {"identity": names[identity], "score": float(level), "image": stored.images[row]}
             for identity, level, row in found
         ]
         results.append(

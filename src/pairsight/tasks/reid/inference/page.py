@@ -119,6 +119,7 @@ def write_page(path: Path, sheet: Sheet) -> None:
         warnings=warnings,
         parts=parts,
         height=height,
+        lazy=not small,
         pictures=_thumbnails(list(uses), height),
         shared={image: number for number, image in enumerate(recurring)},
     )

@@ -67,18 +67,18 @@ def _identities(predictor: Predictor, listed: Collection, top: int | None, sourc
         own, other, score = identities[at], found.suggested[at], float(found.score[at])
         return (
             {"image": listed.images[places[at]], "identity": names[own], "suggested": names[other]}
-            | {"score": score, "likely": score >= suspects.LIKELY, "row": rows[at]}
+            | {"score": score, "likely": score >= found.likely, "row": rows[at]}
             | {"own_images": examples(own, at), "suggested_images": examples(other, at)}
         )
 
     return {
-        "suspects": [suspect(at) for at in _worst(found.score, suspects.LIKELY, top)],
+        "suspects": [suspect(at) for at in _worst(found.score, found.likely, top)],
         "merges": [
             {"identities": [names[a], names[b]], "score": score}
             | {"images": [examples(a), examples(b)]}
             for a, b, score in found.merges
         ],
-        "likely_wrong": int(np.sum(found.score >= suspects.LIKELY)),
+        "likely_wrong": int(np.sum(found.score >= found.likely)),
     }
 
 
@@ -88,10 +88,11 @@ def _copies(predictor: Predictor, listed: Collection) -> list[Record]:
     splits = splits[~splits.index.duplicated()]
     fitted, images = splits.isin(FITTED_SPLITS), listed.images
     held, seen = splits.index[~fitted].to_numpy(), splits.index[fitted].to_numpy()
+    vectors = listed.embeddings(predictor.model)
     return [
         {"image": images[copy.image], "split": splits[copy.image], "score": copy.agreement}
         | {"other": images[copy.original], "other_split": splits[copy.original]}
-        for copy in near_copies(lambda n: load(images[n]), held, seen, listed.embeddings(predictor.model))
+        for copy in near_copies(lambda n: load(images[n]), held, seen, vectors)
     ]
 
 

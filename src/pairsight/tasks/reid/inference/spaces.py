@@ -16,6 +16,8 @@ SHORTLIST = 50
 class MatcherSpace(Space):
     """The embeddings make a shortlist, and the model's `compare` scores it."""
 
+    cosines = False
+
     def __init__(self, embeddings: np.ndarray, model: Model[RunSettings], images: list[str]):
         super().__init__(embeddings)
         self.model, self.features = model, {"embedding": embeddings}

@@ -20,15 +20,15 @@ def verdicts(scores: np.ndarray, calibration: Mapping[str, Any]) -> list[Record]
 
 
 def gallery_threshold(calibration: Mapping[str, Any], entries: int, perfect: float) -> float:
-    """The score at which a match is likelier than not, if one of `entries` may be right.
+    """The score at which a match is twice as likely as not, if one of `entries` may be right.
 
-    It is never under the threshold of a pair, and a copy of the query, whose score is `perfect`,
-    still reaches it.
+    It is never under the threshold of a pair. Platt's line says little so far out, so it also stays
+    well under `perfect`, the score of a copy of the query.
     """
     least, share = calibration["threshold"], calibration.get("positive_share", 0.5)
-    odds = np.log(entries * share / (1 - share))
+    odds = np.log(2 * entries * share / (1 - share))
     needed = (odds - calibration["intercept"]) / max(calibration["slope"], 1e-9)
-    return float(max(least, min(needed, perfect - 0.1 * (perfect - least))))
+    return float(max(least, min(needed, perfect - (perfect - least) / 4)))
 
 
 def operating_point(calibration: Mapping[str, Any]) -> Record:
