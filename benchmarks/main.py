@@ -27,6 +27,8 @@ BENCHMARKS = {
     "learning": "learning:time_to_auc",
     "shards": "scale:shards",
     "growth": "scale:growth",
+    "fit": "scale:fit_growth",
+    "answers": "answers:many_embeddings",
     "idle": "scale:idle_workflow",
 }
 DATA = {"market": Path("data/market1501"), "omniglot": Path("data/omniglot")}

@@ -11,11 +11,14 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
 import yaml
 
 from benchmarks.material import Material, devices, drawn_pairs, ingested, named, trainer, write_list
 from benchmarks.measuring import Figure, in_new_process, peak_megabytes, rates
+from pairsight.config.runs import resolve_run
 from pairsight.data.store.dataset import Dataset
+from pairsight.tasks import get_outline, get_task
 from pairsight.tasks.reid.data.identities import Members
 
 ORIGINAL_PAIRS = 1_292_196
@@ -78,12 +81,12 @@ def shards(material: Material) -> Iterator[Figure]:
     yield Figure(f"{work}, peak memory", peak, "MB")
 
 
-def _many_images(material: Material) -> list[str]:
-    """Ten times `IMAGES` distinct JPEG files: the training images, rolled."""
+def many_images(material: Material, count: int) -> list[str]:
+    """Distinct JPEG files: the training images, rolled."""
     data, folder = material.people(), material.work / "many"
-    files = [folder / f"{number // 1000}" / f"{number}.jpg" for number in range(10 * IMAGES)]
-    if not folder.exists():
-        for number, file in enumerate(files):
+    files = [folder / f"{number // 1000}" / f"{number}.jpg" for number in range(count)]
+    for number, file in enumerate(files):
+        if not file.exists():
             turn, source = divmod(number, 2000)
             pixels = np.roll(data.images.load(data.arrays["train_images"][source]), turn, axis=0)
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -93,7 +96,7 @@ def _many_images(material: Material) -> list[str]:
 
 def _sized_lists(material: Material, images: int, pairs: int) -> dict[str, Path]:
     """Every image is in some pair, and every other pair is positive."""
-    files, rng = np.array(_many_images(material)[:images], object), np.random.default_rng(0)
+    files, rng = np.array(many_images(material, images), object), np.random.default_rng(0)
     a = np.resize(rng.permutation(images), pairs)
     friends = a - a % PER_IDENTITY + (a + rng.integers(1, PER_IDENTITY, pairs)) % PER_IDENTITY
     strangers = (a + rng.integers(PER_IDENTITY, images - PER_IDENTITY, pairs)) % images
@@ -148,3 +151,29 @@ def idle_workflow(material: Material) -> Iterator[Figure]:
     found = rates({name: partial(call, path) for name, path in folders.items()}, material.rounds)
     work = f"A workflow call with nothing to do, {10 * IMAGES:,} images"
     yield Figure(work, 1 / found["large"], "s", 1 / found["demo"], "the demo")
+
+
+def _fit(folder: Path) -> tuple[float, float]:
+    on, task = devices(), get_task("reid")
+    from pairsight.training.run import run
+
+    values = {"dataset": "data", "model": "fitted", "weights": "none"}
+    settings, start = resolve_run(get_outline(task.name), values), time.perf_counter()
+    places = dict.fromkeys(("checkpoints", "summaries", "folder"), folder / "run")
+    run(task, settings, Dataset(folder), on, weights=None, record={}, **places)
+    return time.perf_counter() - start, peak_megabytes()
+
+
+def fit_growth(material: Material) -> Iterator[Figure]:
+    """The weights are random, which costs the same."""
+
+    def measure(count: int) -> tuple[float, float]:
+        rows = {"path": many_images(material, count), "identity": np.arange(count) // 4}
+        pd.DataFrame(rows).to_csv(listed := material.work / "fit.csv", index=False)
+        ingested(folder := material.work / f"fit-{count}", train=listed, test_fraction=0.02)
+        return in_new_process(_fit, folder)
+
+    few, many = measure(1500), measure(15_000)
+    for index, (what, measure_unit) in enumerate([("time", "s"), ("peak memory", "MB")]):
+        work = f"`fitted` ResNet-18 on 15,000 images, {what}"
+        yield Figure(work, many[index], measure_unit, few[index], "1,500 images")

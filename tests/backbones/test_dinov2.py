@@ -70,7 +70,11 @@ def test_it_trains_under_a_head_and_converts_to_onnx(task, model, tmp_path):
 
     (tmp_path / "images").mkdir()
     data = engine.ingested(tmp_path / "data", **MODULES[task].dataset(tmp_path / "images"))
-    values = reid.TINY | {"model": model} if model else [*MODULES[task].RUNS.values()][-1]
+    values = (
+        reid.TINY | {"model": model}
+        if model
+        else {"model": "inception_v3_classifier", "batch_size": 8}
+    )
     own = {"backbone": "dinov2_small", "endpoint": "block1", "image_size": [42, 28], "steps": 2}
     run = engine.trainer(data, tmp_path, **values | own)
     before = run.model.runner.get_weights()

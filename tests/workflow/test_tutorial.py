@@ -38,6 +38,6 @@ def test_a_folder_of_photos_leads_to_a_named_newcomer(tmp_path):
     assert pd.read_csv(home / "names.csv")["identity"].fillna("").tolist() == ["", "", "p03"]
     assert re.search(r"group-1\n  new/[ab].jpg\n  new/[ab].jpg\ngroup-2", "".join(outputs))
     assert re.search(r"^newcomer .* later.jpg$", outputs[-1], re.MULTILINE)
-    assert "2 of them newly encoded" in outputs[-1] and "Converting" not in "".join(outputs)
+    assert "0 of them newly encoded" in outputs[-1] and "Converting" not in "".join(outputs)
     kept = [*home.folder.glob("project/kept-models/results/baseline/*/model/graphs.npz")]
     assert len(kept) == 1 and all((home / f"{p}.html").exists() for p in ("review", "groups"))

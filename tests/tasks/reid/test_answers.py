@@ -80,7 +80,7 @@ def test_sparse_average_linkage_cuts_as_scipys_dense_one(seed, size, level):
 @pytest.mark.parametrize(("known", "rate"), [(20, 0.05), (200, 0.05), (200, 0.2)])
 def test_strangers_are_named_at_no_more_than_the_rate_and_the_known_rightly(known, rate):
     named, right = [], []
-    for seed in range(1200 // known):
+    for seed in range(20):
         vectors, identities = simulated([4] * (known + 100), seed=seed)
         rows, stored = np.arange(len(vectors)), slice(0, 4 * known, 2)
         catalogue = Catalogue(Space(vectors), rows[stored], identities[stored])
@@ -88,7 +88,7 @@ def test_strangers_are_named_at_no_more_than_the_rate_and_the_known_rightly(know
         passed = scores >= catalogue.threshold(rate)
         named.append(passed[2 * known :].mean())
         right.append((passed & (best == identities[1::2]))[: 2 * known].mean())
-    assert rate / 5 < np.mean(named) < 1.25 * rate and np.mean(right) > 0.95
+    assert rate / 5 < np.mean(named) < 1.2 * rate and np.mean(right) > 0.95
 
 
 def test_a_find_allows_for_the_gallerys_size():

@@ -10,7 +10,7 @@ from pairsight.tasks.reid.answers.space import Space
 NEIGHBOURS = 100
 MOST_TRIALS = 5000
 MARGIN = 0.5
-"""In individuals: the next stranger may be harder than all who were tried."""
+"""In standard deviations of the number of individuals who pass, which is itself a sample."""
 
 
 class Catalogue:
@@ -55,7 +55,8 @@ class Catalogue:
         best = np.array([first[1] for (first,) in self._ranked(*found, 1)])
         order, counts = np.argsort(-best), np.bincount(labels)
         passed = np.cumsum(1 / counts[labels[order]])
-        allowed = np.searchsorted(passed, rate * (np.count_nonzero(counts) + 1) - MARGIN, "right")
+        expected = rate * (np.count_nonzero(counts) + 1)
+        allowed = np.searchsorted(passed, expected - MARGIN * expected**0.5, "right")
         return float(best[order[min(allowed, len(order) - 1)]]) + 1e-6
 
 
