@@ -57,7 +57,7 @@ class Catalogue:
         passed = np.cumsum(1 / counts[labels[order]])
         expected = rate * (np.count_nonzero(counts) + 1)
         allowed = np.searchsorted(passed, expected - MARGIN * expected**0.5, "right")
-        return float(best[order[min(allowed, len(order) - 1)]]) + 1e-6
+        return float(best[order[min(int(allowed), len(order) - 1)]]) + 1e-6
 
 
 def identities_needed(rate: float) -> int:

@@ -15,7 +15,7 @@ SHOWN = 8
 
 
 def _images(data: Dataset, splits: tuple[str, ...]) -> np.ndarray:
-    found = [data.arrays.get(f"{split}_images", []) for split in splits]
+    found = [data.arrays.get(f"{split}_images", np.empty(0)) for split in splits]
     return np.unique(np.concatenate(found)).astype(int)
 
 
