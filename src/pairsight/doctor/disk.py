@@ -67,4 +67,4 @@ def check_disk(config: Config | None) -> list[Check]:
         ("cache", cache_folder(""), RESERVE, "Set PAIRSIGHT_CACHE to another folder."),
         ("temporary", Path(tempfile.gettempdir()), copied + RESERVE / 10, "Set TMPDIR to another."),
     )
-    return checks + [_check_folder(f"disk: {name}", *rest) for name, *rest in folders]
+    return checks + [_check_folder(f"disk: {folder[0]}", *folder[1:]) for folder in folders]
