@@ -51,9 +51,10 @@ def train(strategy, cuts, norm, policy="float32"):
     results = [tensor.numpy() for tensor in run()]
     for variable in model.non_trainable_variables:
         assert variable.value.synchronization != tf.VariableSynchronization.ON_READ
-        for copy in strategy.experimental_local_results(variable.value):
-            np.testing.assert_array_equal(copy.numpy(), variable.numpy())
-        results.append(variable.numpy())
+        copies = [copy.numpy() for copy in strategy.experimental_local_results(variable.value)]
+        # The training step averages local statistics.
+        assert not norm.synchronized or all(np.array_equal(copy, copies[0]) for copy in copies)
+        results.append(np.mean(copies, axis=0))
     return results
 
 

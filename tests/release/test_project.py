@@ -26,7 +26,8 @@ def test_the_index_is_reused(project):
     """Unpacking gives every image another stamp, so the index must know them by content."""
     found = observe.search()
     assert (found["gallery_images"], found["newly_encoded"]) == (80, 0)
-    assert not differences(ANSWERS["search"], found)
+    # The release's `found` took no account of the gallery's size, and passed two strangers here.
+    assert differences(ANSWERS["search"], found) == ["results[0].found: was True, is False"]
 
 
 def test_the_plan_has_the_released_keys_and_job_files(project, first_revisions):

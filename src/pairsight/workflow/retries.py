@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pairsight.files import write_json
+from pairsight.training.cluster import submitted
 
 FORMAT_VERSION = 1
 
@@ -31,7 +32,8 @@ def refuse_retries(job_file: Path, reason: str) -> None:
 def _restart_times(job: Any) -> int:
     # A rule of the user's own need have no job file.
     file = job.params.get("job")
-    if isinstance(file, str) and file.endswith(".json"):
+    # Snakemake runs inside the submitted job too, and must leave the reason for the submit host.
+    if isinstance(file, str) and file.endswith(".json") and not submitted():
         reason_file = _reason_file(Path(file))
         # Listing the folder renews what a network file system remembers of it.
         if reason_file in reason_file.parent.glob("*.refused"):

@@ -13,11 +13,13 @@ class Joined(Named):
     """A frozen backbone beside the run's own."""
 
     name: str
+    """Such as `dinov2_small`."""
     weights: WeightSettings | None = None
     """By default the published ones, or none if the run has none."""
     image_size: ImageSize | None = None
     """By default as many patches as the run's backbone has."""
     stages: list[str] | None = Field(None, min_length=1)
+    """Its endpoints that are read. By default they are chosen."""
 
 
 class FitSettings(Settings):
