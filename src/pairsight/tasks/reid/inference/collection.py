@@ -30,7 +30,9 @@ class Collection:
         bad = rows[columns].isin(list(faults)).to_numpy()
         places = rows[["file", "row"]].to_numpy(object)
         problems = lists.problems + [
-            Problem(places[row, 0], places[row, 1], f"{cells[row, side]}: {faults[cells[row, side]]}")
+            Problem(
+                places[row, 0], places[row, 1], f"{cells[row, side]}: {faults[cells[row, side]]}"
+            )
             for row, side in np.argwhere(bad)
         ]
         usable = ~bad.any(axis=1)
