@@ -114,6 +114,19 @@ def test_groups_are_found_whatever_their_sizes(sizes):
     assert len(groups) > 190 or adjusted_rand_score(identities, labels_of(groups)) > 0.95
 
 
+def test_individuals_stay_whole_among_look_alikes_and_across_sittings():
+    rng, images = np.random.default_rng(0), np.arange(32 * 36)
+    identities = images // 36
+    # Families of eight look alike, and four photos from one sitting even more so.
+    shared = {8 * 36: 1.5, 36: 1, 4: 0.7, 1: 0.7}
+    parts = (rng.normal(0, s, (len(images), 48))[images // n] for n, s in shared.items())
+    space, (a, b) = Space(unit(sum(parts)).astype(np.float32)), np.triu_indices(len(images), 1)
+    same = identities[a] == identities[b]
+    pairs = np.concatenate([rng.choice(np.flatnonzero(kind), 1000) for kind in (same, ~same)])
+    fitted = calibrate(space.scores(a[pairs], b[pairs]), same[pairs])
+    assert adjusted_rand_score(identities, labels_of(grouping.group(space, fitted))) > 0.9
+
+
 def test_strictness_moves_the_count_of_groups():
     space, fitted = Space(simulated([8] * 60, 1.1)[0]), calibration(1.1)
     loose, usual, strict = (len(grouping.group(space, fitted, value)) for value in (0.3, 1, 3))

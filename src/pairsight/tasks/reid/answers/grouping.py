@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
 from pairsight.tasks.reid.answers.linkage import Merges, average_linkage
 from pairsight.tasks.reid.answers.space import Space
@@ -21,9 +20,6 @@ EDGES, LEAST_NEIGHBOURS = 5_000_000, 50
 """A group can be a few times as large as the number of neighbours."""
 UNIT = 1024
 """Closeness is kept in whole numbers."""
-COMPANIONS = 3
-"""How many other images of its individual an image is expected to have, before any is seen."""
-LEAST_CHANCE = 0.2
 JUDGED_IMAGES = 4000
 
 
@@ -32,13 +28,7 @@ class _Neighbours:
     rows: np.ndarray
     """(images, neighbours), best first."""
     scores: np.ndarray
-    calibration: Mapping[str, Any]
-
-    def chances(self, companions: float | np.ndarray, some: slice = slice(None)) -> np.ndarray:
-        """That a neighbour is the same individual, if so many of the other images are."""
-        line, share = self.calibration, self.calibration.get("positive_share", 0.5)
-        prior = np.log(companions / len(self.rows) * (1 - share) / share)
-        return np.asarray(expit(line["slope"] * self.scores[some] + line["intercept"] + prior))
+    threshold: float
 
     def closeness(self) -> sparse.csr_array:
         """The log of how many times earlier than last each is for the other, in the mean."""
@@ -52,16 +42,18 @@ class _Neighbours:
     def best_level(self, merges: Merges, levels: np.ndarray) -> float:
         """The cut that agrees best with the scores. Of equals, the middle one."""
         judged = slice(None, None, -(-len(self.rows) // JUDGED_IMAGES))
-        chances = self.chances(COMPANIONS, judged)
-        strengths = np.maximum(self.scores[judged] - self.calibration["threshold"], 0) ** 3
+        margins = np.maximum(self.scores[judged] - self.threshold, 0)
+        cubes = margins**3
 
         def merit(level: float) -> float:
-            """The expected pairwise F, times the correlation with the scores that stand out."""
+            """The product of two correlations of "in one group" with a score's margin.
+
+            Alone, the margin would join look-alikes, and its cube would split an individual.
+            """
             groups = merges.cut(level)
             inside = groups[self.rows[judged]] == groups[judged, None]
             pairs = max(np.sum(np.bincount(groups)[groups[judged]] - 1), 1)
-            expected_f = chances[inside].sum() / (pairs + chances.sum())
-            return float(expected_f * strengths[inside].sum() / np.sqrt(pairs))
+            return float(margins[inside].sum() * cubes[inside].sum() / pairs)
 
         merits = np.array([merit(level) for level in levels])
         best = np.flatnonzero(merits == merits.max())
@@ -69,9 +61,8 @@ class _Neighbours:
 
     def held_together(self, groups: np.ndarray) -> np.ndarray:
         """Split where no score supports a group: even a lone image has a nearest neighbour."""
-        companions = np.maximum(np.bincount(groups)[groups, None] - 1, 1).astype(np.float32)
-        linked = (groups[self.rows] == groups[:, None]) & (self.chances(companions) >= LEAST_CHANCE)
-        a, places = np.nonzero(linked & (self.scores >= self.calibration["threshold"]))
+        inside = groups[self.rows] == groups[:, None]
+        a, places = np.nonzero(inside & (self.scores >= self.threshold))
         links = np.ones(len(a), bool), (a, self.rows[a, places])
         graph = sparse.coo_array(links, shape=(len(groups),) * 2)
         return np.asarray(connected_components(graph, directed=False)[1])
@@ -86,7 +77,8 @@ def group(space: Space, calibration: Mapping[str, Any], strictness: float = 1) -
     if len(images) == 1:
         return [images]
     count = min(max(EDGES // len(images), LEAST_NEIGHBOURS), space.most_neighbours, len(images) - 1)
-    near = _Neighbours(*space.nearest(images, images, count, (images, images)), calibration)
+    rows, scores = space.nearest(images, images, count, (images, images))
+    near = _Neighbours(rows, scores, calibration["threshold"])
     steps = np.arange(np.log((count + 2) / 2) - 0.01, 0.15, -0.1)
     levels = UNIT * np.concatenate([steps, 0.15 * 0.7 ** np.arange(8)])
     merges = average_linkage(near.closeness(), levels[-1])
