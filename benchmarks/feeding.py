@@ -1,5 +1,6 @@
 """The input pipeline: how it grows with the cores, and what large photos cost it."""
 
+import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -14,10 +15,12 @@ from PIL import Image
 from benchmarks.material import ALIGN, THREADS, Material, Skipped, devices, ingested, trainer
 from benchmarks.measuring import Figure, rates
 from benchmarks.training import EVERY_AUGMENTATION, IMAGES, RESNET, steps
-from pairsight.core.sampling import load_batch
+from pairsight.core.sampling import Part, load_batch
 from pairsight.data.shrinking import USUAL_SIDE
 
 PHOTO = (4000, 3000)
+BATCHES = 150
+"""So many that those made ahead, during another's turn, do not count for much."""
 
 
 def _confine(cores: list[int]) -> None:
@@ -43,16 +46,34 @@ def scaling(material: Material) -> Iterator[Figure]:
 
         def take() -> float:
             _confine(cores[:count])
-            # So many that those made ahead, during another's turn, do not count for much.
-            return sum(len(pipeline.next()["images"]) for _ in range(150 * count))
+            return sum(len(pipeline.next()["images"]) for _ in range(BATCHES * count))
 
         return take
 
+    def alone(core: int) -> None:
+        os.sched_setaffinity(0, [core])
+        for number in range(BATCHES):
+            load_batch(run.sampler, load, number, Part(0, 1))
+
+    def apart(count: int) -> float:
+        """What the machine allows: cores that are threads of one, or are shared, add less."""
+        start = multiprocessing.get_context("fork").Process
+        processes = [start(target=alone, args=(core,)) for core in cores[:count]]
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.join()
+        return count * BATCHES * len(load_batch(run.sampler, load, 0, Part(0, 1))["images"])
+
     with ExitStack() as stack:
-        found = rates({str(n): contestant(stack, n) for n in counts}, material.rounds)
+        contestants = {str(n): contestant(stack, n) for n in counts}
+        contestants |= {f"{n} apart": partial(apart, n) for n in counts}
+        found = rates(contestants, material.rounds)
     for count in counts[1:]:
         work = f"Input pipeline at 224x112 on {count} cores"
         yield Figure(work, found[str(count)], "images/s", found["1"], "one core")
+        work = f"Its work in {count} processes that share nothing"
+        yield Figure(work, found[f"{count} apart"], "images/s", found["1 apart"], "one")
 
 
 def _draw_photos(material: Material, identities: int = 12, each: int = 4) -> None:

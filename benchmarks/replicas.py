@@ -82,8 +82,9 @@ def memory_growth(material: Material) -> Iterator[Figure]:
     trainer_process = psutil.Process()
 
     def megabytes() -> float:
-        processes = [trainer_process, *trainer_process.children()]
-        return sum(process.memory_info().rss for process in processes) / 1e6
+        """Without mapped files, whose pages the system may drop and so hide a leak."""
+        used = [each.memory_info() for each in (trainer_process, *trainer_process.children())]
+        return sum(memory.rss - getattr(memory, "shared", 0) for memory in used) / 1e6
 
     growth = change(run, SETTLED, SETTLED + LONG_RUN, megabytes)
     yield Figure(f"Memory growth over {LONG_RUN:,} steps on 2 replicas", growth, "MB")
