@@ -69,7 +69,7 @@ def group_sheet(answer: Record) -> Sheet:
     return Sheet(
         wording.grouped(answer),
         "In each group the least typical images come last. Make corrections in the list that "
-        "`--output` writes.",
+        "--output writes.",
         {"Groups": several, "Alone": alone},
         answer["warnings"],
     )
