@@ -37,11 +37,13 @@ def scaling(material: Material) -> Iterator[Figure]:
     run = trainer(material, material.people(), **keys)
     from pairsight.training.pipeline import Pipeline
 
-    cores, load = sorted(os.sched_getaffinity(0)), run.data.images.load
+    cores = sorted(os.sched_getaffinity(0))
+    batch = partial(load_batch, run.sampler, run.data.images.load)
+    images = len(batch(0, Part(0, 1))["images"])
     counts = sorted({1, 2, THREADS})
 
     def contestant(stack: ExitStack, count: int) -> Callable[[], float]:
-        pipeline = Pipeline(partial(load_batch, run.sampler, load), devices(), 0, 10**6, count)
+        pipeline = Pipeline(batch, devices(), 0, 10**6, count)
         stack.callback(pipeline.close)
 
         def take() -> float:
@@ -53,7 +55,7 @@ def scaling(material: Material) -> Iterator[Figure]:
     def alone(core: int) -> None:
         os.sched_setaffinity(0, [core])
         for number in range(BATCHES):
-            load_batch(run.sampler, load, number, Part(0, 1))
+            batch(number, Part(0, 1))
 
     def apart(count: int) -> float:
         """What the machine allows: cores that are threads of one, or are shared, add less."""
@@ -63,7 +65,7 @@ def scaling(material: Material) -> Iterator[Figure]:
             process.start()
         for process in processes:
             process.join()
-        return count * BATCHES * len(load_batch(run.sampler, load, 0, Part(0, 1))["images"])
+        return count * BATCHES * images
 
     with ExitStack() as stack:
         contestants = {str(n): contestant(stack, n) for n in counts}
