@@ -61,8 +61,8 @@ def trained(data, folder, **values):
     return run.model
 
 
-def produced(data, folder, **values):
-    """What the `weights` and `train` jobs make of a run, loaded from its folder."""
+def produced(data, folder, miner=None, **values):
+    """What the `weights`, `mine` and `train` jobs make of a run, loaded from its folder."""
     from pairsight.backbones.convert import prepare_all
     from pairsight.core.model_folder import ModelFolder
     from pairsight.inference.runners import with_tensorflow
@@ -74,6 +74,9 @@ def produced(data, folder, **values):
     if starting := settings.starting_weights():
         prepare_all(starting, weights := folder / "start.safetensors")
     places = {"checkpoints": folder / "checkpoints", "summaries": folder / "log", "folder": folder}
-    run(task, settings, data, Devices(), weights=weights, record={}, **places)
+    if miner:
+        data = copy.copy(data)
+        data.arrays = data.arrays | task.mine(miner, settings, data)[0]
+    run(task, settings, data, Devices(), weights=weights, record={}, miner=lambda: miner, **places)
     stored = ModelFolder(folder)
     return with_tensorflow(stored, task), stored.description["provenance"]

@@ -140,6 +140,15 @@ def test_the_estimate_leaves_out_the_tracing_and_comes_once_within_a_minute(
     assert pace.steps_per_call() == max(1, 2 // each)
 
 
+def test_the_estimate_allows_for_later_steps_that_cost_more(messages):
+    now = 0
+    pace = Pace(1200, 0, lambda: now, work=[(600, 1), (1200, 4)])
+    while now < 60:
+        with pace.timing(1):
+            now += 0.2
+    assert "about 10 minutes for 1200 steps" in messages.text.replace("10.0", "10")
+
+
 def test_a_run_logs_its_estimate(tmp_path, messages):
     toy.trainer(tmp_path).train()
     assert "seconds for 8 steps" in messages.text

@@ -14,7 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pairsight.backbones import winograd
 
-LARGE_KERNEL, FEW_CELLS = 2**20, 16
+# The fewest values of a kernel, and the most cells of its output, for a product of patches.
+BY_PATCHES, BY_PATCHES_IN_TRAINING = (2**20, 16), (2**16, 128)
 
 # Each replica traces in a thread of its own.
 _tracing = threading.local()
@@ -41,7 +42,9 @@ def _by_patches(maps: tf.Tensor, kernel: tf.Tensor, strides: tuple[int, int]) ->
     _, height, width, channels = maps.shape
     cells = np.arange(height * width).reshape(height, width)
     windows = sliding_window_view(cells, tuple(kernel.shape[:2]))[:: strides[0], :: strides[1]]
-    patches = tf.gather(tf.reshape(maps, (-1, cells.size, channels)), windows.ravel(), axis=1)
+    # The gradient of a gather along any axis but the first transposes the maps twice.
+    rows = tf.range(tf.shape(maps)[0])[:, None] * cells.size + windows.ravel()
+    patches = tf.gather(tf.reshape(maps, (-1, channels)), tf.reshape(rows, (-1,)))
     weights = tf.reshape(kernel, (-1, kernel.shape[-1]))
     product = tf.reshape(patches, (-1, weights.shape[0])) @ weights
     return tf.reshape(product, (-1, *windows.shape[:2], weights.shape[1]))
@@ -59,11 +62,12 @@ class Convolution(keras.layers.Conv2D):
             if (self.kernel_size, self.strides, self.padding) == ((3, 3), (1, 1), "same"):
                 if tile := winograd.best_tile(shape, self.filters, training):
                     return winograd.convolve(inputs, kernel, tile)
-            elif self.padding == "valid" and self._mostly_kernel(shape):
+            elif self.padding == "valid" and self._mostly_kernel(shape, training):
                 return _by_patches(inputs, kernel, self.strides)
         return super().convolution_op(inputs, kernel)
 
-    def _mostly_kernel(self, shape: tuple[int, ...]) -> bool:
+    def _mostly_kernel(self, shape: tuple[int, ...], training: bool) -> bool:
         """On such a layer oneDNN spends most of its time in rearranging the kernel."""
         cells = math.prod(self.compute_output_shape(shape)[1:3])
-        return bool(math.prod(self.kernel.shape) >= LARGE_KERNEL and cells <= FEW_CELLS)
+        values, most_cells = BY_PATCHES_IN_TRAINING if training else BY_PATCHES
+        return bool(math.prod(self.kernel.shape) >= values and cells <= most_cells)

@@ -17,8 +17,9 @@ Tile = tuple[int, int]
 # The rounding error grows by half with each further output along either axis. At this limit it
 # is about 1e-5 of the map's largest value.
 LONGEST_TILE, LONGEST_SIDES = 7, 12
-# What it costs to move a value through memory, in multiply-adds (measured).
-MAP_COST, KERNEL_COST = 150, 90
+# What it costs to move a value of a map and of a kernel through memory, in multiply-adds
+# (measured). In training it counts for less, beside the direct way's slow gradients.
+COSTS, TRAINING_COSTS = (150, 90), (80, 40)
 MOST_KERNEL_VALUES = 2**26
 
 
@@ -27,7 +28,8 @@ def best_tile(shape: tuple[int, int, int, int], filters: int, training: bool) ->
     images, height, width, channels = shape
     # With gradients there are three times the products, but only twice the transforms.
     transforms = 2 / 3 if training else 1
-    direct = 9 * channels * filters * (images * height * width + KERNEL_COST)
+    map_cost, kernel_cost = TRAINING_COSTS if training else COSTS
+    direct = 9 * channels * filters * (images * height * width + kernel_cost)
     costs: dict[Tile | None, float] = {None: direct}
     for down, across in product(range(1, LONGEST_TILE + 1), repeat=2):
         kernel = (down + 2) * (across + 2) * channels * filters
@@ -35,7 +37,7 @@ def best_tile(shape: tuple[int, int, int, int], filters: int, training: bool) ->
         if down + across > LONGEST_SIDES or kernel * min(tiles) > MOST_KERNEL_VALUES:
             continue
         maps = images * math.prod(tiles) * (down + 2) * (across + 2) * (channels + filters)
-        moving = maps * (MAP_COST + height + width) + kernel * KERNEL_COST
+        moving = maps * (map_cost + height + width) + kernel * kernel_cost
         costs[down, across] = images * math.prod(tiles) * kernel + transforms * moving
     return min(costs, key=costs.__getitem__)
 

@@ -106,6 +106,11 @@ def _check_links(config: Config) -> None:
         same_task = {key: other for key, other in config.runs.items() if other.task is run.task}
         for other in filter(None, [mining, *settings.evaluation_runs()]):
             _check_reference(f"runs.{name}", other, same_task, f"{run.task.name} run")
+        try:
+            if mining:
+                settings.check_miner(config.runs[mining].settings)
+        except UserError as error:
+            raise UserError(f"runs.{name}: {error}") from None
         datasets = {key: d for key, d in config.datasets.items() if d.task == run.task.name}
         for other in settings.evaluation.datasets:
             _check_reference(

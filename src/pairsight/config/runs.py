@@ -63,6 +63,7 @@ def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") ->
         merged[key] = {**merged[key], **value} if extends else value
     settings = validated(task.run_type, merged, place, also=("seeds", "grid", "splits"))
     try:
+        settings.check_given(given)
         settings = _suited_to_backbone(settings, given)
         settings.check()
     except UserError as error:

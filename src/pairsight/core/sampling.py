@@ -58,6 +58,19 @@ class Sampler(ABC):
     def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
         """The augmented uint8 picture under `images`, and any targets that follow its changes."""
 
+    def phases(self) -> "list[Phase]":
+        """Samplers that take turns. Their shapes may differ, and the step is traced for each."""
+        return [Phase(self)]
+
+
+@dataclass(frozen=True)
+class Phase:
+    sampler: Sampler
+    end: float = 1
+    """The share of the run at which its turn ends."""
+    work: float = 1
+    """What a step costs, beside those of the other phases."""
+
 
 def load_batch(
     sampler: Sampler, load: Callable[[int], np.ndarray], number: int, part: Part

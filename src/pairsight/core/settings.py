@@ -1,6 +1,6 @@
 """The run keys that every task shares."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
@@ -158,8 +158,9 @@ class RunSettings(JobSettings):
     """Keep the backbone's pretrained batch-norm statistics."""
     sync_batch_norm: bool = True
     """Take batch statistics over all devices."""
-    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
-    """`mixed_float16` suits a GPU, and `mixed_bfloat16` a recent GPU or CPU."""
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16", "auto"] = "float32"
+    """`mixed_float16` suits a GPU, and `mixed_bfloat16` a recent GPU or CPU. `auto` is float32,
+    except on a CPU that has bfloat16 and is faster with it."""
     xla: bool = False
     """Compile the forward and backward pass. For one GPU; it slows a CPU down."""
     validate_every: int | None = Field(None, ge=0)
@@ -182,6 +183,16 @@ class RunSettings(JobSettings):
     def check(self) -> None:
         """Raise UserError for a run that cannot work on any data."""
         get_backbone(self.backbone).check(self.top_endpoint(), self.image_size)
+
+    def check_given(self, keys: Collection[str]) -> None:
+        """Raise UserError if one of the keys that the user wrote would have no effect."""
+
+    def check_miner(self, miner: Self) -> None:
+        """Raise UserError if the run that `mining_run` names cannot serve."""
+
+    def builds_on_miner(self) -> bool:
+        """Whether the model holds that of `mining_run`, and cannot be built before it."""
+        return False
 
     def framing(self) -> tuple[tuple[int, int], float]:
         """Outside training: the network's image size, and the central share of each side."""

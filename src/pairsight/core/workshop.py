@@ -1,7 +1,7 @@
 """What the engine lends to a task that makes its model in several steps."""
 
 from dataclasses import dataclass, field
-from typing import Generic, Protocol
+from typing import Any, Generic, Protocol
 
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
@@ -11,11 +11,19 @@ from pairsight.files import Json
 
 
 class Workshop(Protocol):
-    def start(self, settings: Run) -> Model[Run]:
-        """A model with the starting weights that its settings name."""
+    def start(self, settings: Run, data: Dataset | None = None) -> Model[Run]:
+        """A model with the starting weights of its settings. `data` is the job's if unset."""
 
-    def train(self, settings: Run, data: Dataset, label: str = "") -> Model[Run]:
-        """A trained, calibrated model. Each training of a job needs its own `label`."""
+    def miner(self) -> Model[Any]:
+        """The finished model of the run's `mining_run`."""
+
+    def train(
+        self, settings: Run, data: Dataset, label: str = "", weights: Arrays | None = None
+    ) -> Model[Run]:
+        """A trained, calibrated model. Each training of a job needs its own `label`.
+
+        `weights` replace some of those that it starts from.
+        """
 
     def weights(self, model: Model[Run]) -> Arrays:
         """Of a model that this workshop made."""

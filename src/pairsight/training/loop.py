@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,9 @@ class Trainer:
         stale = self.progress.validations_since_best
         return self.progress.step >= self.plan.steps or stale >= (self.settings.patience or np.inf)
 
-    def pipeline(self, first: int, end: int) -> Pipeline:
+    def pipeline(self, first: int, end: int, sampler: Sampler | None = None) -> Pipeline:
         """The run's batches with these numbers, loaded ahead."""
-        load = partial(load_batch, self.sampler, self.data.images.load)
+        load = partial(load_batch, sampler or self.sampler, self.data.images.load)
         return Pipeline(load, self.devices, first, end, self.settings.loaders)
 
     def _loops(self) -> bool:
@@ -122,7 +123,7 @@ class Trainer:
 
         return single
 
-    def _call_length(self, pace: Pace) -> int:
+    def _call_length(self, pace: Pace, last: int) -> int:
         """Steps in the next call, which ends wherever the host has something to do."""
         if not self._loops():
             return 1
@@ -132,50 +133,55 @@ class Trainer:
         if settings.profile_steps:
             ends += [settings.profile_steps[0] - 1, settings.profile_steps[1]]
         most = settings.steps_per_call or self.devices.from_chief(pace.steps_per_call())
-        return min(end for end in (*ends, step + most, self.plan.steps) if end > step) - step
+        return min(end for end in (*ends, step + most, last) if end > step) - step
 
     def _run(self) -> None:
-        settings, state, batches = self.settings, self.progress, self.settings.accumulate
-        pace = Pace(self.plan.steps, state.step)
-        pipeline = self.pipeline(state.step * batches, self.plan.steps * batches)
+        state, batches = self.progress, self.settings.accumulate
+        turns = [(round(phase.end * self.plan.steps), phase) for phase in self.sampler.phases()]
+        pace = Pace(self.plan.steps, state.step, work=[(end, phase.work) for end, phase in turns])
         bar = progress("Training", self.plan.steps, "step", state.step)
         bar.disable = bar.disable or not self.devices.chief
-        with closing(pipeline), bar, stop_requests() as stop:
+        with bar, stop_requests() as stop:
             self._clock = time.perf_counter()
-            take = self._stepper(pipeline)
-            while not self._finished():
-                self.summaries.profile(state.step + 1)
-                steps = range(state.step, state.step + self._call_length(pace))
-                rates = [learning_rate(settings, self.plan, step) for step in steps]
-                with pace.timing(len(steps)):
-                    taken = take(state.step, rates)
-                pipeline.check()
-                self._unread.append(taken.values)
-                state.step += len(steps)
-                bar.update(len(steps))
+            for end, phase in turns:
+                if state.step < end and not self._finished():
+                    pipeline = self.pipeline(state.step * batches, end * batches, phase.sampler)
+                    with closing(pipeline):
+                        self._advance(pipeline, end, pace, bar, stop)
 
-                stopping = self.devices.any(stop.is_set())
-                last = state.step == self.plan.steps
-                validating = last or self._every(self.plan.validate_every)
-                summarising = settings.summary_every and (
-                    last or self._every(settings.summary_every)
+    def _advance(self, pipeline: Pipeline, end: int, pace: Pace, bar: Any, stop: Event) -> None:
+        settings, state, take = self.settings, self.progress, self._stepper(pipeline)
+        while state.step < end and not self._finished():
+            self.summaries.profile(state.step + 1)
+            steps = range(state.step, state.step + self._call_length(pace, end))
+            rates = [learning_rate(settings, self.plan, step) for step in steps]
+            with pace.timing(len(steps)):
+                taken = take(state.step, rates)
+            pipeline.check()
+            self._unread.append(taken.values)
+            state.step += len(steps)
+            bar.update(len(steps))
+
+            stopping = self.devices.any(stop.is_set())
+            last = state.step == self.plan.steps
+            validating = last or self._every(self.plan.validate_every)
+            summarising = settings.summary_every and (last or self._every(settings.summary_every))
+            saving = stopping or self._checkpoint_due()
+            if validating or summarising or saving or self._every(settings.log_every):
+                bar.set_postfix(loss=self._record(rates[-1], pipeline), refresh=False)
+                if validating:
+                    self._validate()
+                if summarising:
+                    self._summarise(taken)
+                state.seconds += self._lap()
+            if saving or self._finished():
+                self._save()
+            if stopping and not self._finished():
+                self.devices.leave()
+                raise Interrupted(
+                    f"Stopped by a signal and saved at step {state.step} of "
+                    f"{self.plan.steps}. Run the same command to carry on."
                 )
-                saving = stopping or self._checkpoint_due()
-                if validating or summarising or saving or self._every(settings.log_every):
-                    bar.set_postfix(loss=self._record(rates[-1], pipeline), refresh=False)
-                    if validating:
-                        self._validate()
-                    if summarising:
-                        self._summarise(taken)
-                    state.seconds += self._lap()
-                if saving or self._finished():
-                    self._save()
-                if stopping and not self._finished():
-                    self.devices.leave()
-                    raise Interrupted(
-                        f"Stopped by a signal and saved at step {state.step} of "
-                        f"{self.plan.steps}. Run the same command to carry on."
-                    )
 
     def _every(self, interval: int) -> bool:
         return self.progress.step % interval == 0

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 CALL_SECONDS = 2
@@ -22,8 +22,14 @@ def duration(seconds: float) -> str:
 
 class Pace:
     def __init__(
-        self, total: int, step: int, clock: Callable[[], float] = time.perf_counter
+        self,
+        total: int,
+        step: int,
+        clock: Callable[[], float] = time.perf_counter,
+        work: Sequence[tuple[int, float]] = (),
     ) -> None:
+        """`work` has the step at which each phase ends, and what a step of it costs."""
+        self._phases = work or [(total, 1)]
         self.total, self._first, self._step, self._clock = total, step, step, clock
         self._started, self._steps, self._seconds = clock(), 0, 0.0
         self._estimated = False
@@ -40,11 +46,25 @@ class Pace:
         if self._steps and not self._estimated:
             self._estimate()
 
+    def _work(self, first: int, end: int) -> float:
+        found = 0.0
+        for stop, cost in self._phases:
+            found += cost * max(0, min(stop, end) - first)
+            first = max(first, stop)
+        return found
+
+    def _foreseen(self, end: int) -> float:
+        """The seconds from now to step `end`."""
+        timed = self._work(self._step - self._steps, self._step)
+        return self._seconds * self._work(self._step, end) / timed
+
     def steps_per_call(self) -> int:
-        return max(1, int(CALL_SECONDS * self._steps / self._seconds)) if self._seconds else 1
+        each = self._steps and self._foreseen(self._step + 1)
+        return max(1, int(CALL_SECONDS / each)) if each else 1
 
     def _estimate(self) -> None:
-        spent, each = self._clock() - self._started, self._seconds / self._steps
+        spent, left = self._clock() - self._started, self._foreseen(self.total)
+        each = left / (self.total - self._step) if left else self._seconds / self._steps
         self._estimated = (
             self._seconds >= SAMPLE_SECONDS
             or self._steps >= SAMPLE_SHARE * (self.total - self._first)
@@ -53,7 +73,7 @@ class Pace:
         if self._estimated:
             log.info(
                 "Estimated total time: about %s for %s%d steps at %.3g s each, plus validation.",
-                duration(spent + each * (self.total - self._step)),
+                duration(spent + left),
                 "the remaining " if self._first else "",
                 *(self.total - self._first, each),
             )

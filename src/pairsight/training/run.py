@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,17 +37,24 @@ class _Workshop:
     starting_weights: Path | None
     checkpoints: Path
     summaries: Path
+    load_miner: Callable[[], Model[Any]] | None
     trainings: list[tuple[Model[Any], Progress, Json]] = field(default_factory=list)
     loaded: Json = field(default_factory=dict)
     """The account of the newest warm start."""
 
-    def start(self, settings: RunSettings) -> Model[Any]:
+    def start(self, settings: RunSettings, data: Dataset | None = None) -> Model[Any]:
         model, self.loaded = frozen_model(
-            self.task, settings, self.data, self.devices, self.starting_weights
+            self.task, settings, data or self.data, self.devices, self.starting_weights
         )
         return model
 
-    def train(self, settings: RunSettings, data: Dataset, label: str = "") -> Model[Any]:
+    def miner(self) -> Model[Any]:
+        assert self.load_miner, "only a run with a `mining_run` asks for it"
+        return self.load_miner()
+
+    def train(
+        self, settings: RunSettings, data: Dataset, label: str = "", weights: Arrays | None = None
+    ) -> Model[Any]:
         sampler = self.task.sampler(settings, data)
         plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
         log.info(
@@ -57,6 +65,7 @@ class _Workshop:
         model, loaded = initial_model(
             self.task, settings, data, plan, self.devices, self.starting_weights
         )
+        self.assign(model, weights or {})
         folders = self.checkpoints / label, self.summaries / label
         progress = Trainer(model, data, sampler, plan, *folders).train()
         model.calibrate(data)
@@ -87,12 +96,13 @@ def run(
     summaries: Path,
     folder: Path,
     record: Json,
+    miner: Callable[[], Model[Any]] | None = None,
 ) -> None:
     """The chief writes `model/` and `history.csv` into `folder`. `record` joins the provenance."""
     if not devices.chief:
         logging.getLogger("pairsight").setLevel(logging.ERROR)
     started = time.perf_counter()
-    workshop = _Workshop(task, data, devices, folder.name, weights, checkpoints, summaries)
+    workshop = _Workshop(task, data, devices, folder.name, weights, checkpoints, summaries, miner)
     product = task.produce(workshop, settings, data)
     if not devices.chief:
         return

@@ -15,6 +15,7 @@ from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
 from pairsight.training.devices import Devices
 from pairsight.training.model import KerasModel
+from pairsight.training.precision import chosen_precision
 from pairsight.training.scopes import check_scopes, in_scope
 
 
@@ -62,13 +63,14 @@ def initial_model(
     """The seeded, warm-started model, and an account of what `weights` supplied."""
     if settings.deterministic:
         tf.config.experimental.enable_op_determinism()
+    precision = chosen_precision(settings, devices)
     keras.utils.set_random_seed(settings.seed)
     norm = NormSettings(
         momentum=plan.batch_norm_momentum,
         frozen=settings.freeze_batch_norm,
         synchronized=settings.sync_batch_norm,
     )
-    model = KerasModel(task, settings, data.meta, devices, norm=norm, precision=settings.precision)
+    model = KerasModel(task, settings, data.meta, devices, norm=norm, precision=precision)
     loaded = _load(model, weights) if weights else {}
     _freeze(model, settings.freeze)
     return model, loaded

@@ -54,10 +54,10 @@ class Origin:
     def _nameless(self, settings: RunSettings) -> dict[str, Any]:
         """The runs that this one builds on count by their weights, and may be renamed."""
         values = settings.training_key()
-        for role, (section, key) in {
-            "weights": ("weights", "source"),
-            "miner": ("hard_negatives", "run"),
-        }.items():
+        for role, section, key in (
+            ("weights", "weights", "source"),
+            *(("miner", section, "run") for section in ("hard_negatives", "lookalikes", "base")),
+        ):
             if role in self.earlier and values.get(section):
                 values[section][key] = None
         return values

@@ -60,7 +60,7 @@ def _check_scopes(job: Job, settings: RunSettings, data: Dataset, plan: Budget) 
     doubtful = own_weights and (settings.weights.exclude or settings.weights.path)
     if not (doubtful or settings.freeze or settings.learning_rate_multipliers):
         return
-    if is_kept(job.paths, job.name, job.content["training_key"]):
+    if settings.builds_on_miner() or is_kept(job.paths, job.name, job.content["training_key"]):
         return
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     start_tensorflow()

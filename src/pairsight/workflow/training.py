@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
+from pairsight.core.settings import RunSettings
 from pairsight.data.images import is_box
 from pairsight.files import atomic_file, file_digest, write_csv, write_json
 from pairsight.inference.runners import add_graphs, with_tensorflow
@@ -46,12 +48,15 @@ def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
         devices.leave()
 
 
+def _miner(job: Job, devices: Devices) -> Model[RunSettings]:
+    stored = ModelFolder(job.paths.run(str(job.settings.mining_run())))
+    return with_tensorflow(stored, job.task, devices)
+
+
 def mine(job: Job) -> None:
     folder = job.paths.run(job.name)
     with job_devices(job) as devices:
-        miner = ModelFolder(job.paths.run(str(job.settings.mining_run())))
-        model = with_tensorflow(miner, job.task, devices)
-        arrays, table = job.task.mine(model, job.settings, job.dataset())
+        arrays, table = job.task.mine(_miner(job, devices), job.settings, job.dataset())
     with atomic_file(folder / "mined.npz") as partial:
         np.savez(partial, allow_pickle=False, **arrays)
     write_csv(folder / "mined.csv", table)
@@ -114,6 +119,7 @@ def _train_here(job: Job, origin: Origin) -> None:
             folder=folder,
             record={"run": job.name, "training_key": key, "origin": origin.record}
             | {"revisions": origin.prepared_under, "boxes": any(map(is_box, data.names))},
+            miner=lambda: _miner(job, devices),
         )
     if devices.chief:
         write_stand_in(folder, Trained(folder).description)

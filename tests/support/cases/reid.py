@@ -14,6 +14,9 @@ TINY = {
 RUNS = {
     "listed": TINY | {"model": "DCSL_inception_v1", "sampler": "listed"},
     "pairs": TINY | {"model": "DCSL_inception_v1", "sampler": "identities"},
+    "growing": TINY
+    | {"model": "embedding", "last_stride": 2, "image_size": [32, 16], "grow": [0.5, 1]}
+    | {"losses": {"cosine_margin": 1, "circle": 0.1}},
     "mining": TINY | {"model": "hybrid", "last_stride": 2},
 }
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from pairsight.core.model import Model
 from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid import shortlists
 from pairsight.tasks.reid.data.identities import Members, as_pairs, strangers
 from pairsight.tasks.reid.samplers import listed_pairs
 from pairsight.tasks.reid.scoring import Encoded
@@ -16,7 +17,8 @@ def mine(
 ) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
     """The listed positives, and for each image its hardest and a few random negatives."""
     options, rng = settings.hard_negatives, np.random.default_rng(settings.seed)
-    assert options is not None
+    if options is None:
+        return shortlists.mine(model, data)
     members, listed = Members.from_arrays(data.arrays, "train"), listed_pairs(settings, data)
     positives = listed[listed[:, 2] == 1]
     # The recipe's P: an image has P + P/3 positives.

@@ -1,6 +1,6 @@
 """A pair model: `encode(images)`, then `compare(features_a, features_b)`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import keras
@@ -27,72 +27,22 @@ def _endpoints(settings: ReidRun, detail: bool) -> list[str]:
     return [top, *finer[-1:]] if detail else [top]
 
 
-class PairNetwork(Network):
-    def __init__(self, settings: ReidRun, identities: int, norm: NormSettings) -> None:
-        super().__init__(name="network")
-        matcher: type[Matcher] = MATCHERS.resolve(settings.matcher.name)
-        self.image_size = settings.image_size
-        self.endpoints = _endpoints(settings, matcher.wants_detail)
-        self.backbone = build_backbone(
-            settings.backbone,
-            endpoints=self.endpoints,
-            image_size=settings.image_size,
-            norm=norm,
-            last_stride=settings.final_stride(),
-        )
-        outputs = [self.backbone.output[endpoint] for endpoint in self.endpoints]
-        _, height, width, _ = outputs[-1].shape
-        shape = (height, width, sum(output.shape[3] for output in outputs))
-        # Freezing keeps pretrained statistics, and the matcher has none.
-        norm = replace(norm, frozen=False)
-        context = Context(settings, norm, shape, identities, outputs[0].shape[3])
-        self.matcher: Matcher = matcher(context, name="matcher")
-        features = self.matcher.features(tf.zeros((2, *shape), outputs[0].dtype))
+class MatchingNetwork(Network):
+    """A network whose `matcher` compares the features that its `encode` gives."""
+
+    matcher: Matcher
+    image_size: tuple[int, int]
+
+    def _complete(self, features: Features) -> None:
+        """Given some images' features, make the variables that are still missing."""
         self._feature_shapes = {name: tuple(value.shape[1:]) for name, value in features.items()}
         self._feature_types = {name: value.dtype.name for name, value in features.items()}
         self._compare(features, features)
         for loss in self.matcher.criteria:
             loss.build((None, *self._feature_shapes["embedding"]))
 
-    def traits(self) -> frozenset[str]:
-        has = {
-            scoring.HAS_EMBEDDING: self.matcher.has_embedding,
-            scoring.RESCORES: self.matcher.rescores,
-            scoring.WEIGHTED: type(self.matcher).parts is not Matcher.parts,
-        }
-        return frozenset(filter(has.get, has))
-
-    def adopt(self, calibration: Json) -> None:
-        if scoring.WEIGHTED in self.traits():
-            self.matcher.weight.value.assign(calibration["matcher_weight"])
-
-    def pretrained_parts(self) -> list[keras.Model]:
-        return [self.backbone]
-
-    def label_scopes(self) -> tuple[str, ...]:
-        return ("matcher/identities",)
-
     def decays(self, name: str) -> bool:
         return super().decays(name) or (name.startswith("matcher/") and name.endswith("/bias"))
-
-    def _maps(self, images: Tensor, training: bool = False) -> Tensor:
-        outputs = self.backbone(ops.cast(images, "float32"), training=training)
-        top, finest = outputs[self.endpoints[0]], outputs[self.endpoints[-1]]
-        if len(self.endpoints) == 1:
-            return top
-        for axis in (1, 2):
-            nearest = np.arange(finest.shape[axis]) * top.shape[axis] // finest.shape[axis]
-            top = tf.gather(top, nearest, axis=axis)
-        return ops.concatenate([top, finest], axis=-1)
-
-    def objective(self, batch: Mapping[str, Tensor]) -> Objective:
-        return self.matcher.objective(self._maps(batch["images"], training=True), batch)
-
-    def embed(self, images: Tensor) -> Features:
-        return {"embedding": self.matcher.embed(self._maps(images), False)}
-
-    def encode(self, images: Tensor) -> Features:
-        return self.matcher.features(self._maps(images))
 
     def _sides(self, a: Features, b: Features) -> tuple[Features, Features]:
         return self.matcher.side(a, "a"), self.matcher.side(b, "b")
@@ -106,12 +56,6 @@ class PairNetwork(Network):
             name: ops.cast(values, self._feature_types[name]) for name, values in features.items()
         }
 
-    def compare(self, a: Features, b: Features) -> Features:
-        return {"score": self._compare(a, b).score}
-
-    def score_parts(self, a: Features, b: Features) -> Features:
-        return dict(self.matcher.parts(*self._sides(a, b)))
-
     def explain(self, a: Features, b: Features) -> Features:
         """The score and, if the matcher has them, the maps `attention_a` and `attention_b`."""
         result = self._compare(a, b)
@@ -120,12 +64,6 @@ class PairNetwork(Network):
 
     def build(self, *_: object) -> None:
         """The constructor has made every variable."""
-
-    def call(self, images_a: Tensor, images_b: Tensor) -> Tensor:
-        """Scores straight from two batches of images."""
-        a = self.matcher.features(self._maps(images_a), "a")
-        b = self.matcher.features(self._maps(images_b), "b")
-        return self._compare(a, b).score
 
     def signatures(self) -> dict[str, Signature]:
         def features(side: str) -> dict[str, tf.TensorSpec]:
@@ -143,3 +81,92 @@ class PairNetwork(Network):
         if self.matcher.two_sided:
             return [name for name in names if name.startswith(f"{side}_")]
         return [name for name in names if name != "embedding" or self.matcher.has_embedding]
+
+
+class PairNetwork(MatchingNetwork):
+    def __init__(
+        self,
+        settings: ReidRun,
+        identities: int,
+        norm: NormSettings,
+        name: str = "network",
+        shown: Sequence[str] = (),
+    ) -> None:
+        """`shown` are further endpoints, for `embed_with_maps`."""
+        super().__init__(name=name)
+        matcher: type[Matcher] = MATCHERS.resolve(settings.matcher.name)
+        self.image_size = settings.image_size
+        self.endpoints = _endpoints(settings, matcher.wants_detail)
+        self.backbone = build_backbone(
+            settings.backbone,
+            endpoints=list(dict.fromkeys([*self.endpoints, *shown])),
+            image_size=(None, None) if settings.grows() else settings.image_size,
+            norm=norm,
+            last_stride=settings.final_stride(),
+        )
+        maps = self.backbone.output
+        if settings.grows():
+            maps = self.backbone(keras.Input((*settings.image_size, 3)))
+        outputs = [maps[endpoint] for endpoint in self.endpoints]
+        _, height, width, _ = outputs[-1].shape
+        shape = (height, width, sum(output.shape[3] for output in outputs))
+        # Freezing keeps pretrained statistics, and the matcher has none.
+        norm = replace(norm, frozen=False)
+        context = Context(settings, norm, shape, identities, outputs[0].shape[3])
+        self.matcher = matcher(context, name="matcher")
+        self._complete(self.matcher.features(tf.zeros((2, *shape), outputs[0].dtype)))
+
+    def traits(self) -> frozenset[str]:
+        has = {
+            scoring.HAS_EMBEDDING: self.matcher.has_embedding,
+            scoring.RESCORES: self.matcher.rescores,
+            scoring.WEIGHTED: type(self.matcher).parts is not Matcher.parts,
+        }
+        return frozenset(filter(has.get, has))
+
+    def adopt(self, calibration: Json) -> None:
+        if scoring.WEIGHTED in self.traits():
+            self.matcher.weight.value.assign(calibration["matcher_weight"])
+
+    def pretrained_parts(self) -> list[keras.Model]:
+        return [self.backbone]
+
+    def label_scopes(self) -> tuple[str, ...]:
+        return ("matcher/identities", "matcher/cosine_margin")
+
+    def _maps(self, images: Tensor, training: bool = False) -> Tensor:
+        return self._joined(self.backbone(ops.cast(images, "float32"), training=training))
+
+    def _joined(self, outputs: Features) -> Tensor:
+        top, finest = outputs[self.endpoints[0]], outputs[self.endpoints[-1]]
+        if len(self.endpoints) == 1:
+            return top
+        for axis in (1, 2):
+            nearest = np.arange(finest.shape[axis]) * top.shape[axis] // finest.shape[axis]
+            top = tf.gather(top, nearest, axis=axis)
+        return ops.concatenate([top, finest], axis=-1)
+
+    def objective(self, batch: Mapping[str, Tensor]) -> Objective:
+        return self.matcher.objective(self._maps(batch["images"], training=True), batch)
+
+    def embed(self, images: Tensor) -> Features:
+        return {"embedding": self.matcher.embed(self._maps(images), False)}
+
+    def embed_with_maps(self, images: Tensor) -> tuple[Tensor, Features]:
+        outputs = self.backbone(ops.cast(images, "float32"), training=False)
+        return self.matcher.embed(self._joined(outputs), False), outputs
+
+    def encode(self, images: Tensor) -> Features:
+        return self.matcher.features(self._maps(images))
+
+    def compare(self, a: Features, b: Features) -> Features:
+        return {"score": self._compare(a, b).score}
+
+    def score_parts(self, a: Features, b: Features) -> Features:
+        return dict(self.matcher.parts(*self._sides(a, b)))
+
+    def call(self, images_a: Tensor, images_b: Tensor) -> Tensor:
+        """Scores straight from two batches of images."""
+        a = self.matcher.features(self._maps(images_a), "a")
+        b = self.matcher.features(self._maps(images_b), "b")
+        return self._compare(a, b).score

@@ -61,12 +61,55 @@ FITTED: Preset = {
     "evaluation": {"batch_size": 32},
 }
 
+FINETUNING: Preset = {
+    "matcher": {"name": "metric", "cosine_scale": 12, "cosine_margin": 0, "label_smoothing": 0},
+    "losses": {"cosine_margin": 1, "circle": 0.125},
+    "augment": {"shift": 0.04},
+    "learning_rate": 0.002,
+    "schedule": {"name": "polynomial", "warmup": 0.1},
+}
+"""What suits any convolutional backbone."""
+
+FINETUNED: Preset = FINETUNING | {
+    "backbone": "resnet18",
+    "endpoint": "layer3",
+    "image_size": [128, 64],
+    "grow": [0.5, 0.75, 1],
+    "fit": {"keeps": None, "holds_out": True},
+    "last_stride": 2,
+    "sampler": "identities",
+    "optimizer": {"name": "adam"},
+    "weight_decay": 5e-4,
+    "epochs": 12,
+    "min_steps": 300,
+    "validate_every": 0,
+    "precision": "auto",
+}
+
+# Its backbone and size are those of its base.
+RESCORER: Preset = {
+    "backbone": "resnet18",
+    "weights": "none",
+    "image_size": [128, 64],
+    "matcher": {"name": "cells", "hardest_positives": 3, "hardest_negatives": 12},
+    "width": 128,
+    "optimizer": {"name": "adamw"},
+    "learning_rate": 0.003,
+    "schedule": {"name": "polynomial", "warmup": 0.05},
+    "weight_decay": 0.05,
+    "epochs": 8,
+    "min_steps": 200,
+    "validate_every": 0,
+}
+
 PRESETS: dict[str, Preset] = {
     "auto": FITTED
     | {"backbone": ["resnet18", "dinov2_small"], "fit": {"colours": None}, "effort": "quick"},
     "fitted": FITTED,
+    "finetuned": FINETUNED,
     "embedding": _modern("metric"),
     "hybrid": _modern("hybrid"),
+    "rescorer": RESCORER,
     "DCSL": _original(IRV2, "concat", 1024),
     "DCSL_inception_v1": _original(V1_TOP, "concat", 1024),
     "DCSL_inception_v4": _original(V4, "concat", 2048, readout="wide"),

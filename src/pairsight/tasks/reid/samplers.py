@@ -1,16 +1,28 @@
 """The two kinds of training batch."""
 
+import copy
 from functools import lru_cache
 
 import numpy as np
 
 from pairsight.core.budget import fit_batch_size
-from pairsight.core.sampling import ORDER, PLAN, Batch, BatchPlan, Part, Sampler, shuffled_rows
+from pairsight.core.sampling import (
+    AUGMENT,
+    ORDER,
+    PLAN,
+    Batch,
+    BatchPlan,
+    Part,
+    Phase,
+    Sampler,
+    shuffled_rows,
+)
 from pairsight.data import augment
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.tasks.reid.settings import ReidRun
+from pairsight.tasks.reid.shortlists import with_rivals
 
 MOST_BATCHES_WITHOUT_NEGATIVE = 1 / 3
 
@@ -47,6 +59,15 @@ class PairSampler(Sampler):
 
     def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
         return {"images": training_image(image, self.settings, rng)}
+
+    def phases(self) -> list[Phase]:
+        sizes, turns = self.settings.grown_sizes(), list[Phase]()
+        for index, size in enumerate(sizes, 1):
+            if sizes[index : index + 1] != [size]:
+                own = copy.copy(self)
+                own.settings = self.settings.model_copy(update={"image_size": size})
+                turns.append(Phase(own, index / len(sizes), size[0] * size[1]))
+        return turns
 
 
 class Listed(PairSampler):
@@ -160,9 +181,17 @@ class Identities(PairSampler):
             "weights": np.concatenate(weights)[own],
         }
 
-    def plan(self, number: int, part: Part) -> BatchPlan:
+    def _positions(self, number: int) -> np.ndarray:
         epoch, place = divmod(number, int(self.batches_per_epoch))
-        positions, slots = self._epoch(epoch)[place], part.of(self.batch_size)
+        positions = self._epoch(epoch)[place]
+        if (rivals := self.data.arrays.get("train_rivals")) is None:
+            return np.asarray(positions)
+        groups = positions.reshape(-1, self.group_size)
+        rng = np.random.default_rng([self.seed, ORDER, epoch, place, 1])
+        return with_rivals(groups, rivals, self.members, self.classes, rng).ravel()
+
+    def plan(self, number: int, part: Part) -> BatchPlan:
+        positions, slots = self._positions(number), part.of(self.batch_size)
         masks = self._masks(positions)
         targets = self._pairs(masks, number, part) | {
             "identities": self.classes[positions[slots]].astype(np.int32),
@@ -172,12 +201,30 @@ class Identities(PairSampler):
         return BatchPlan(self.members.images[positions[slots]], slots, targets)
 
 
+class Frozen(Identities):
+    """The same batches of a base run's cached features. A few images come along to be looked at."""
+
+    def plan(self, number: int, part: Part) -> BatchPlan:
+        plan, arrays, count = super().plan(number, part), self.data.arrays, len(self.members)
+        rng = np.random.default_rng([self.seed, AUGMENT, number])
+        flips = rng.integers(len(arrays["frozen_maps"]) // count, size=self.batch_size)
+        rows = self.members.positions(plan.images) + count * flips[plan.slots]
+        cached = {
+            "maps": arrays["frozen_maps"][rows],
+            "embeddings": arrays["frozen_embedding"][rows],
+        }
+        return BatchPlan(plan.images[:2], plan.slots[:2], plan.targets | cached)
+
+
 def _floor2(count: int) -> int:
     """The largest power of two in `count`: such batches split evenly over GPUs."""
     return 1 << count.bit_length() - 1
 
 
 def make_sampler(settings: ReidRun, data: Dataset) -> Sampler:
+    if settings.base:
+        return Frozen(settings, data)
     listed = "train_pairs" in data.arrays and not settings.needs_identities()
+    listed &= not settings.lookalikes
     default = "listed" if listed or settings.hard_negatives else "identities"
     return (Listed if (settings.sampler or default) == "listed" else Identities)(settings, data)

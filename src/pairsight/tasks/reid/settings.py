@@ -1,6 +1,7 @@
 """The run keys of re-identification."""
 
 import math
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -9,15 +10,17 @@ from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
 from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
 from pairsight.errors import UserError
-from pairsight.settings import Added, Decay, Rate, Settings, Share
+from pairsight.settings import Added, Decay, Named, Rate, Settings, Share
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.fit.settings import FitSettings, Joined
-from pairsight.tasks.reid.losses import LOSSES
+from pairsight.tasks.reid.losses import LOSSES, ON_EMBEDDINGS
 from pairsight.tasks.reid.matchers import MATCHERS, design_of
 from pairsight.tasks.reid.matchers.settings import MatcherSettings, OwnSettings
 from pairsight.tasks.reid.presets import PRESETS
+from pairsight.tasks.reid.rescorer.settings import TAKEN_FROM_BASE, BaseSettings
 
 Protocol = Literal["single_query", "single_shot", "cuhk01", "cuhk03", "viper"]
+Scale = Annotated[float, Field(gt=0, le=2)]
 
 
 class AugmentSettings(Settings):
@@ -42,6 +45,15 @@ class HardNegativeSettings(Settings):
     """Kept for each image. By default twice its positives."""
     random: int | None = Field(None, ge=0)
     """Others kept for each image. By default half its positives."""
+
+
+class LookalikeSettings(Named):
+    """A plain string stands for `run`."""
+
+    name_key = "run"
+
+    run: str
+    """The finished run whose embedding says who resembles whom."""
 
 
 class ReidEvaluation(EvaluationSettings):
@@ -69,6 +81,7 @@ class ReidEvaluation(EvaluationSettings):
 
 class ReidRun(RunSettings):
     preset_dependents = RunSettings.preset_dependents | {
+        "backbone": ("endpoint", "freeze", "grow"),
         "width": ("attention_width",),
         "matcher": ("losses",),
         "image_size": ("patches",),
@@ -110,6 +123,12 @@ class ReidRun(RunSettings):
     """When `listed` must draw its pairs from an identity list."""
     hard_negatives: HardNegativeSettings | None = None
     """Train on negatives that another run finds hard."""
+    lookalikes: Annotated[LookalikeSettings | None, Added(None)] = None
+    """Fill each batch with the identities that another run mistakes one image for."""
+    base: Annotated[BaseSettings | None, Added(None)] = None
+    """For `model: rescorer`: the run that it builds on."""
+    grow: Annotated[list[Scale] | None, Added(None)] = Field(None, min_length=1, max_length=20)
+    """Factors on the sides of `image_size`, each for an equal part of the run: `[0.5, 0.75, 1]`."""
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
 
@@ -166,6 +185,12 @@ class ReidRun(RunSettings):
             return
         if self.nodes > 1 and not self.gradient_run():
             raise UserError("The search and the fit run on one node. Remove `nodes`.")
+        trains = self.effort or self.gradient_run()
+        if self.fit.keeps != 0 and not (trains and self.matcher.name == "metric"):
+            raise UserError(
+                "`fit.keeps` is the share of an embedding that `steps` or `epochs` train with the "
+                "metric matcher. This run has none: set `fit: {keeps: 0}`."
+            )
         names = [view.name for view in self.views()]
         for view in self.views():
             if names.count(view.name) > 1:
@@ -175,10 +200,72 @@ class ReidRun(RunSettings):
             for stage in view.stages or [backbone.default_endpoint]:
                 backbone.check(stage, view.image_size or least)
 
+    def grown_sizes(self) -> list[tuple[int, int]]:
+        """For each equal part of the run. A scaled side is a multiple of 8."""
+        height, width = self.image_size
+        return [
+            (height, width) if k == 1 else (8 * round(height * k / 8), 8 * round(width * k / 8))
+            for k in self.grow or [1]
+        ]
+
+    def _check_growth(self) -> None:
+        backbone = get_backbone(self.backbone)
+        if not (backbone.any_size and self.matcher.name in ("metric", "embedding")):
+            raise UserError(
+                f"`grow` needs a network that takes any size, and {self.backbone} with the "
+                f"{self.matcher.name} matcher takes one. Remove it, or set `grow: [1]`."
+            )
+        for size in self.grown_sizes():
+            try:
+                backbone.check(self.top_endpoint(), size, self.final_stride())
+            except UserError as error:
+                raise UserError(f"`grow` starts too small. {error}") from None
+
+    def grows(self) -> bool:
+        return set(self.grow or [1]) != {1}
+
+    def check_given(self, keys: Collection[str]) -> None:
+        if (self.model == "rescorer") != bool(self.base):
+            raise UserError(
+                "`model: rescorer` and `base` go together, as in `{model: rescorer, base: first}`, "
+                "where `first` is another run."
+            )
+        if self.base and (idle := [f"`{key}`" for key in TAKEN_FROM_BASE if key in keys]):
+            raise UserError(
+                f"A rescorer reads the frozen features of {self.base.run}. "
+                f"Remove {', '.join(idle)}."
+            )
+
+    def _check_rivals(self) -> None:
+        """For batches of the identities that another run confuses."""
+        key = "base" if self.base else "lookalikes"
+        if self.hard_negatives or self.sampler == "listed" or self.unlisted_pairs == "ignore":
+            raise UserError(
+                f"`{key}` draws its own negatives into `identities` batches. Remove "
+                "`hard_negatives`, `sampler: listed` and `unlisted_pairs: ignore`."
+            )
+        if self.base and self.matcher.name in ("metric", "embedding", "hybrid"):
+            raise UserError(
+                f"The {self.matcher.name} matcher learns an embedding, which {self.base.run} has "
+                "already. Choose one that compares maps, such as `cells`."
+            )
+        if self.base and (unfit := sorted(ON_EMBEDDINGS & {*(self.losses or ())})):
+            raise UserError(
+                f"A rescorer's embedding is frozen, so `{unfit[0]}` trains nothing. Use the losses "
+                "`match` and `pair`."
+            )
+        if self.base and (self.augment != AugmentSettings(flip=self.augment.flip)):
+            raise UserError("A rescorer's features are cached, so of `augment` it has only `flip`.")
+
     def check(self) -> None:
         backbone, matcher = get_backbone(self.backbone), self.matcher
-        backbone.check(self.top_endpoint(), self.image_size, self.final_stride())
+        if not self.base:
+            backbone.check(self.top_endpoint(), self.image_size, self.final_stride())
         self._check_fit()
+        if self.grows():
+            self._check_growth()
+        if self.base or self.lookalikes:
+            self._check_rivals()
         MATCHERS.check(matcher.name)
         own = matcher.own(design_of(matcher.name).settings)
         own.check(self.width, self.attention_width)
@@ -187,8 +274,10 @@ class ReidRun(RunSettings):
         used = {name for name, weight in (self.losses or {}).items() if weight}
         if not matcher.identity_weight or self.unlisted_pairs == "ignore":
             used.discard("identity")
+        if self.unlisted_pairs == "ignore":
+            used.discard("cosine_margin")
         # The matchers with keys of their own have layers that only a loss on scores can train.
-        idle = type(own) is not OwnSettings and used <= {"triplet", "identity"}
+        idle = (type(own) is not OwnSettings or matcher.name == "cells") and used <= ON_EMBEDDINGS
         if self.losses and (idle or not used):
             raise UserError(
                 f"`losses` would leave the {matcher.name} matcher untrained. Add `pair`."
@@ -210,12 +299,42 @@ class ReidRun(RunSettings):
         fine = design_of(self.matcher.name).fine and get_backbone(self.backbone).has_last_stride
         return self.last_stride or (1 if fine else 2)
 
+    def loss_weights(self, usual: Iterable[str]) -> dict[str, float]:
+        """`usual` are the matcher's own losses."""
+        return self.losses or dict.fromkeys(["match"] if self.base else usual, 1.0)
+
     def needs_identities(self) -> bool:
         """Whether a loss chooses its own pairs in a batch, or reads its identities."""
-        return set(self.losses or design_of(self.matcher.name).losses) != {"pair"}
+        return set(self.loss_weights(design_of(self.matcher.name).losses)) != {"pair"}
 
     def mining_run(self) -> str | None:
-        return self.hard_negatives.run if self.hard_negatives else None
+        earlier = self.base or self.hard_negatives or self.lookalikes
+        return earlier.run if earlier else None
+
+    def check_miner(self, miner: Self) -> None:
+        if not self.base:
+            return
+        if miner.base:
+            raise UserError(
+                f"{self.base.run} is a rescorer itself. Set `base: {miner.base.run}` instead."
+            )
+        if self.base.stages and miner.effort:
+            raise UserError(
+                f"`base.stages` cannot be known before {self.base.run} has chosen its backbone. "
+                "Remove them, or build on the run that its report prints."
+            )
+        backbone = get_backbone(miner.backbone)
+        for stage in self.base.stages or ():
+            backbone.check(stage, miner.image_size)
+            names = list(backbone.endpoints)
+            if names.index(stage) > names.index(miner.top_endpoint()):
+                raise UserError(
+                    f"{self.base.run} ends at {miner.top_endpoint()}, so it has no {stage}. "
+                    "Remove that from `base.stages`."
+                )
+
+    def builds_on_miner(self) -> bool:
+        return self.base is not None
 
     def evaluation_runs(self) -> list[str]:
         return [self.evaluation.shortlist_run] if self.evaluation.shortlist_run else []

@@ -15,6 +15,7 @@ from pairsight.tasks.reid.data import arrange, lists
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
 from pairsight.tasks.reid.fit.auto import make_fitted
+from pairsight.tasks.reid.rescorer.making import make_rescorer
 from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidRun
 
@@ -40,12 +41,17 @@ class Reid(Task[ReidDataset, ReidRun]):
     def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
         from pairsight.tasks.reid.fit.network import FittedNetwork
         from pairsight.tasks.reid.network import PairNetwork
+        from pairsight.tasks.reid.rescorer.network import Rescorer
 
+        if settings.base:
+            return Rescorer(settings, meta, norm)
         if settings.fit:
             return FittedNetwork(settings, settings.fit, norm)
         return PairNetwork(settings, meta["identities"], norm)
 
     def produce(self, workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:
+        if settings.base:
+            return make_rescorer(workshop, settings, data)
         return (make_fitted if settings.fit else super().produce)(workshop, settings, data)
 
     def pictures(self, model: Model[ReidRun], data: Dataset) -> dict[str, list[np.ndarray]]:

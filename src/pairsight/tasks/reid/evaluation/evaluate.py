@@ -12,6 +12,7 @@ from pairsight.errors import UserError
 from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
 from pairsight.tasks.reid.evaluation import figures, leaks, protocol, untrained, verification
+from pairsight.tasks.reid.evaluation.ranking import Ranking
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
 from pairsight.tasks.reid.scoring import RESCORES, SHOWS_UNTRAINED, Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
@@ -101,6 +102,21 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
     )
 
 
+def _add_shortlist(
+    evaluation: Evaluation, search: Search, result: Ranking, embed: Embed, gains: bool
+) -> None:
+    """The figures without rescoring, and the `gains` over them in the same draws of identities."""
+    plain = search.rank(embed, rerank=search.options.rerank)
+    before = plain.metrics()
+    evaluation.metrics |= {f"{key}_without_rescoring": before[key] for key in ("rank1", "mAP")}
+    if gains:
+        draws = search.draws(result), search.draws(plain)
+        for key in ("rank1",) if search.single_shot else ("rank1", "mAP"):
+            evaluation.metrics[f"{key}_gain"] = evaluation.metrics[key] - before[key]
+            evaluation.draws[f"{key}_gain"] = draws[0][key] - draws[1][key]
+            evaluation.headline.append(f"{key}_gain")
+
+
 def _add_ranking(
     evaluation: Evaluation,
     search: Search,
@@ -117,8 +133,7 @@ def _add_ranking(
     result = search.rank(embed, encoded if rescores else None, options.rerank)
     evaluation.metrics = result.metrics() | evaluation.metrics
     if rescores:
-        plain = search.rank(embed, rerank=options.rerank).metrics()
-        evaluation.metrics |= {f"{key}_without_rescoring": plain[key] for key in ("rank1", "mAP")}
+        _add_shortlist(evaluation, search, result, embed, bool(encoded.model.settings.base))
     identities, images = search.extent()
     evaluation.metrics |= {"gallery_identities": identities, "gallery_images": images}
     evaluation.headline[:0] = (

@@ -13,6 +13,7 @@ from pairsight.tasks.reid.fit.candidates import Source, Stages
 from pairsight.tasks.reid.fit.contest import WORTH, Contest
 from pairsight.tasks.reid.fit.final import finish
 from pairsight.tasks.reid.fit.pinning import pinned
+from pairsight.tasks.reid.fit.recipe import finetuning
 from pairsight.tasks.reid.fit.sample import Fold, Sample
 from pairsight.tasks.reid.fit.sources import Encoder, holding_out, probes, trainable, with_fit
 from pairsight.tasks.reid.samplers import make_sampler
@@ -35,7 +36,8 @@ class Effort:
     """Multiples of the pixels, each tried if the one before won."""
     mirror: bool
     steps: int
-    always_trains: bool
+    finetunes: bool
+    """Whether it always trains, and with the recipe of `finetuned`."""
 
 
 EFFORTS = {
@@ -134,14 +136,15 @@ class _Search:
             length["validate_every"] = -(-4 * length["steps"] // 5)
         return length
 
-    def try_training(self, steps: int) -> None:
+    def try_training(self, effort: Effort) -> None:
         """A backbone trains without the identities that judge it, and with them if it wins."""
         sample, frozen, fit = self.sample, self.stages, next(iter(self.stages)).fit
         start = trainable([source.settings for source in frozen]) or trainable(self.probes)
         if start is None:
             return
         run = with_fit(start, input_size=fit.input_size, mirror=fit.mirror)
-        run = run.model_copy(update=self._length(steps))
+        run = run.model_copy(update=self._length(effort.steps))
+        run = finetuning(run, self.settings) if effort.finetunes else run
         enough = sample.unseen_identities >= ENOUGH_IDENTITIES
         fold = Fold(sample.members, sample.validation) if enough else sample.folds[0]
         data = self.data if enough else holding_out(self.data, fold, sample)
@@ -171,8 +174,8 @@ class _Search:
         self.tune()
         self.try_pixels(effort)
         foreign = added < TRANSFERS and self.contest.best.mean_ap < SOLVED
-        if foreign or effort.always_trains or self.settings.steps != 0:
-            self.try_training(effort.steps)
+        if foreign or effort.finetunes or self.settings.steps != 0:
+            self.try_training(effort)
 
 
 def make_fitted(workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:

@@ -1,18 +1,21 @@
 """A possible model, and what it scores on held-out identities of the sample."""
 
 from dataclasses import dataclass, field, replace
+from itertools import product, starmap
 
 import numpy as np
 
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
-from pairsight.tasks.reid.fit.layouts import COLOURS, Layout, layouts_of, parts_of
+from pairsight.tasks.reid.fit.layouts import COLOURS, TRAINED, Layout, layouts_of, parts_of
 from pairsight.tasks.reid.fit.sample import Fold, Sample
 from pairsight.tasks.reid.fit.settings import FitSettings
-from pairsight.tasks.reid.fit.solve import Projection, Rows, stage_projection, unit
+from pairsight.tasks.reid.fit.solve import Projection, Rows, beside, stage_projection, unit
 from pairsight.tasks.reid.settings import ReidRun
 
 WIDTHS = (32, 48, 64, 128, 256)
+SHARES = (0.5, 0.7, 0.85, 0.3, 0)
+"""Of the trained embedding in the score."""
 
 
 @dataclass(eq=False)
@@ -49,6 +52,11 @@ class Candidate:
     colours: bool
     shrinkage: float
     width: int | None
+    keeps: float = 0
+
+    def trained(self) -> Source | None:
+        """The source whose trained embedding may be kept."""
+        return next((source for source in self.stages if TRAINED in source.parts), None)
 
     def keys(self) -> dict[str, Source]:
         """In the order in which the network joins them."""
@@ -93,7 +101,8 @@ class Candidate:
 
         parts = [backbone(*entry) for entry in self.stages.items()] + [COLOURS] * self.colours
         cut = "{}x{} parts".format(*self.layout)
-        return f"{' + '.join(parts)}; {cut}, shrinkage {self.shrinkage}, width {self.width}"
+        kept = f", keeps {self.keeps}" * bool(self.keeps)
+        return f"{' + '.join(parts)}; {cut}, shrinkage {self.shrinkage}, width {self.width}{kept}"
 
 
 def _flat(reduced: np.ndarray) -> np.ndarray:
@@ -103,7 +112,7 @@ def _flat(reduced: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class Score:
     candidate: Candidate
-    """With its best width."""
+    """With its best width, and its best share for a trained embedding."""
     queries: np.ndarray
     """As `Fold.precisions` gives them, fold after fold."""
     embeddings: list[np.ndarray]
@@ -122,9 +131,16 @@ def score(candidate: Candidate, sample: Sample, folds: list[Fold]) -> Score:
     embeddings = [candidate.held_out(sample, fold) for fold in folds]
     longest = min(rows.shape[1] for rows in embeddings)
     widths = [candidate.width] if candidate.width else WIDTHS
-    scores = []
-    for width in dict.fromkeys(min(width, longest) for width in widths):
+    source = candidate.trained()
+    shares = (0,) if source is None else SHARES if source.fit.keeps is None else (source.fit.keeps,)
+
+    def scored(width: int, keeps: float) -> Score:
         cut = [rows[:, :width] for rows in embeddings]
+        if source and keeps:
+            own = (source.parts[TRAINED][fold.held] for fold in folds)
+            cut = [beside(*both, keeps) for both in zip(cut, own, strict=True)]
         queries = [fold.precisions(rows) for fold, rows in zip(folds, cut, strict=True)]
-        scores.append(Score(replace(candidate, width=width), np.concatenate(queries), cut))
-    return max(scores, key=lambda one: one.value)
+        return Score(replace(candidate, width=width, keeps=keeps), np.concatenate(queries), cut)
+
+    lengths = dict.fromkeys(min(width, longest) for width in widths)
+    return max(starmap(scored, product(lengths, shares)), key=lambda one: one.value)

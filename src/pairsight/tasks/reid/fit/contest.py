@@ -59,7 +59,7 @@ class Contest:
 
     def challenge(self, margin: float = 0, **changes: Any) -> bool:
         """Try the best candidate with these changes, and keep them if they gain over `margin`."""
-        candidate = replace(self.best.candidate, width=self.fit.width, **changes)
+        candidate = replace(self.best.candidate, width=self.fit.width, keeps=0, **changes)
         if candidate.describe() in self._tried:
             return False
         result = self._score(candidate, self.sample.folds)

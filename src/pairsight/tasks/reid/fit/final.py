@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pairsight.core.model import Model
+from pairsight.core.runner import Arrays
 from pairsight.core.workshop import Workshop
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
@@ -12,9 +13,10 @@ from pairsight.tasks.reid import validation
 from pairsight.tasks.reid.data.identities import held_out_pairs
 from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.fit.candidates import Candidate, Score
+from pairsight.tasks.reid.fit.layouts import TRAINED
 from pairsight.tasks.reid.fit.sample import Sample
 from pairsight.tasks.reid.fit.settings import Joined
-from pairsight.tasks.reid.fit.solve import Moments, Projection, unit
+from pairsight.tasks.reid.fit.solve import Moments, Projection, beside, unit
 from pairsight.tasks.reid.fit.sources import copy_backbone, with_fit
 from pairsight.tasks.reid.settings import ReidRun
 
@@ -38,6 +40,7 @@ def settings_of(candidate: Candidate) -> ReidRun:
         shrinkage=candidate.shrinkage,
         width=candidate.width,
         colours=candidate.colours,
+        keeps=candidate.keeps,
         joined=joined,
     )
 
@@ -48,13 +51,14 @@ def _weights(scope: str, projection: Projection) -> dict[str, np.ndarray]:
 
 def _blocks(
     model: Model[ReidRun], data: Dataset, images: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[np.ndarray, Arrays]]:
     """Images and their rows, in blocks that are worth a matrix product."""
-    start, waiting = 0, []
+    start, waiting = 0, list[Arrays]()
     for batch in model.stream("joined", data.images.load, images) if len(images) else ():
-        waiting.append(batch["joined"])
-        if (stop := start + sum(map(len, waiting))) >= min(start + BLOCK, len(images)):
-            yield images[start:stop], np.concatenate(waiting)
+        waiting.append(batch)
+        stop = start + sum(len(each["joined"]) for each in waiting)
+        if stop >= min(start + BLOCK, len(images)):
+            yield images[start:stop], {k: np.concatenate([w[k] for w in waiting]) for k in batch}
             start, waiting = stop, []
 
 
@@ -89,23 +93,27 @@ def finish(workshop: Workshop, best: Score, sample: Sample, data: Dataset) -> Mo
     for learner in filter(None, (source.learner for source in candidate.stages)):
         copy_backbone(workshop, learner, model)
     pairs, seen = np.empty((0, 3), int), pool.images
-    if own_pairs := _uses_own_pairs(candidate, sample, data):
+    holds_out = bool(model.settings.fit and model.settings.fit.holds_out)
+    if own_pairs := holds_out or _uses_own_pairs(candidate, sample, data):
         pairs, seen = _some(data.arrays["val_pairs"]), data.arrays["train_images"]
     projections = candidate.projections(np.isin(known.images, seen), known.identities)
     for key, projection in projections.items():
         workshop.assign(model, _weights(f"stages/{key}", projection))
 
-    cached, paired = candidate.joined(projections), np.unique(pairs[:, :2])
-    fitted = [pool, *[pool.where(np.isin(pool.images, seen))] * own_pairs]
-    moments = [Moments(cached.shape[1], members.identities) for members in fitted]
-    paired_rows = np.empty((len(paired), cached.shape[1]), np.float32)
+    cached, paired = {"joined": candidate.joined(projections)}, np.unique(pairs[:, :2])
+    if candidate.keeps and (source := candidate.trained()):
+        cached[TRAINED] = source.parts[TRAINED]
+    fitted = [pool] * (not holds_out) + [pool.where(np.isin(pool.images, seen))] * own_pairs
+    moments = [Moments(cached["joined"].shape[1], members.identities) for members in fitted]
+    of_pairs = {k: np.empty((len(paired), rows.shape[1]), np.float32) for k, rows in cached.items()}
 
-    def take(images: np.ndarray, rows: np.ndarray) -> None:
+    def take(images: np.ndarray, block: Arrays) -> None:
         for members, sums in zip(fitted, moments, strict=True):
             inside = np.isin(images, members.images)
-            sums.add(rows[inside], members.identities_of(images[inside]))
+            sums.add(block["joined"][inside], members.identities_of(images[inside]))
         inside = np.isin(images, paired)
-        paired_rows[np.searchsorted(paired, images[inside])] = rows[inside]
+        for key, rows in of_pairs.items():
+            rows[np.searchsorted(paired, images[inside])] = block[key][inside]
 
     take(known.images, cached)
     rest = np.concatenate([pool.images, np.setdiff1d(paired, pool.images)])
@@ -114,7 +122,9 @@ def finish(workshop: Workshop, best: Score, sample: Sample, data: Dataset) -> Mo
     solved = [sums.projection(candidate.shrinkage, int(candidate.width or 0)) for sums in moments]
     workshop.assign(model, _weights("projection", solved[0]))
     if own_pairs:
-        a, b = unit(solved[1](paired_rows))[np.searchsorted(paired, pairs[:, :2].T)]
+        rows = unit(solved[-1](of_pairs["joined"]))
+        rows = beside(rows, of_pairs[TRAINED], candidate.keeps) if candidate.keeps else rows
+        a, b = rows[np.searchsorted(paired, pairs[:, :2].T)]
         model.calibration = _calibration((a * b).sum(axis=1), pairs[:, 2])
     else:
         model.calibration = _calibration(*_cross_validated(best, sample))

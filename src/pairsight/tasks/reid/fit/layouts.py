@@ -9,6 +9,9 @@ from pairsight.tasks.reid.fit.settings import FitSettings
 COLOURS = "colours"
 """The stage that comes from no backbone."""
 
+TRAINED = "trained"
+"""The embedding that gradient steps made."""
+
 Layout = tuple[int, int]
 """Stripes and columns."""
 LAYOUTS: tuple[Layout, ...] = ((1, 1), (3, 1), (6, 1), (3, 3))

@@ -1,5 +1,6 @@
 """Frozen backbones, pooled by stage and stripe, and two linear projections."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -14,9 +15,10 @@ from pairsight.backbones.sizes import Size, fitting_size
 from pairsight.core.network import Network, Signature
 from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid import scoring
-from pairsight.tasks.reid.fit.layouts import COLOURS, layouts_of, part_weights
+from pairsight.tasks.reid.fit.layouts import COLOURS, TRAINED, layouts_of, part_weights
 from pairsight.tasks.reid.fit.settings import FitSettings
-from pairsight.tasks.reid.matchers.base import Features, unit_length
+from pairsight.tasks.reid.matchers.base import Context, Features, unit_length
+from pairsight.tasks.reid.matchers.metric import Metric
 from pairsight.tasks.reid.settings import ReidRun
 
 HISTOGRAM_PIXELS, SHARPNESS = 1200, 100
@@ -67,8 +69,16 @@ class Projection(keras.layers.Layer):
 class FittedNetwork(Network):
     """Until `fit.width` is settled it is a probe, which has no projections."""
 
-    def __init__(self, settings: ReidRun, fit: FitSettings, norm: NormSettings) -> None:
-        super().__init__(name="network")
+    def __init__(
+        self,
+        settings: ReidRun,
+        fit: FitSettings,
+        norm: NormSettings,
+        name: str = "network",
+        shown: Sequence[str] = (),
+    ) -> None:
+        """`shown` are further endpoints of the first backbone, for `embed_with_maps`."""
+        super().__init__(name=name)
         self.input_size, self.backbone_name = settings.framing()[0], settings.backbone
         self.mirror, self.colours = fit.mirror, bool(fit.colours)
         self.layouts = tuple(layouts_of(fit))
@@ -82,7 +92,9 @@ class FittedNetwork(Network):
         self.backbones = [
             build_backbone(
                 view.name,
-                endpoints=list(dict.fromkeys([*(view.stages or ()), tops[index]])),
+                endpoints=list(
+                    dict.fromkeys([*(view.stages or ()), tops[index], *(() if index else shown)])
+                ),
                 image_size=view.image_size or settings.image_size,
                 norm=norm,
                 last_stride=2 if index else settings.final_stride(),
@@ -100,6 +112,12 @@ class FittedNetwork(Network):
                 f"{view.name}/{s}": backbone.output[s].shape[-1] for s in view.stages or ()
             }
         self.keys, self.width = tuple(sorted(channels)), fit.width
+        self.top, self.keeps = f"{settings.backbone}/{tops[0]}", fit.keeps
+        if self.keeps != 0:
+            shape = tuple(self.backbones[0].output[tops[0]].shape[1:])
+            self.matcher = Metric(Context(settings, norm, shape, 0, shape[-1]), name="matcher")
+            trained = self.matcher.embed(tf.zeros((2, *shape)), False)
+            self.width = fit.width and fit.width + trained.shape[-1]
         if fit.width:
             parts = sum(stripes * columns for stripes, columns in self.layouts)
             kept = {key: min(count, fit.channels) for key, count in channels.items()}
@@ -132,6 +150,8 @@ class FittedNetwork(Network):
             cells = tf.reshape(grids[key], (-1, height * width, channels))
             means = part_weights(self.layouts, height, width) @ cells
             pooled[key] = unit_length(tf.sqrt(means + 1e-8) if key == COLOURS else means)
+        if self.keeps != 0:
+            pooled[TRAINED] = self.matcher.embed(grids[self.top], False)
         return pooled
 
     def _parts(self, images: Tensor) -> tuple[Features, Features]:
@@ -153,13 +173,26 @@ class FittedNetwork(Network):
         return self._parts(images)[0]
 
     def joined(self, images: Tensor) -> Features:
-        """What the last projection takes."""
-        return {"joined": self._joined(self.parts(images))}
+        """What the last projection takes, and the trained embedding if it is kept."""
+        parts = self.parts(images)
+        return {"joined": self._joined(parts)} | {k: parts[k] for k in parts.keys() & {TRAINED}}
+
+    def _embedding(self, parts: Features) -> Tensor:
+        fitted = self.projection(self._joined(parts))
+        if not self.keeps:
+            return fitted
+        trained = unit_length(parts[TRAINED])
+        return tf.concat([(1 - self.keeps) ** 0.5 * fitted, self.keeps**0.5 * trained], axis=1)
 
     def encode(self, images: Tensor) -> Features:
-        return {"embedding": self.projection(self._joined(self.parts(images)))}
+        return {"embedding": self._embedding(self.parts(images))}
 
     embed = encode
+
+    def embed_with_maps(self, images: Tensor) -> tuple[Tensor, Features]:
+        (parts, grids), first = self._parts(images), f"{self.backbone_name}/"
+        maps = {key.removeprefix(first): grid for key, grid in grids.items()}
+        return self._embedding(parts), maps
 
     def _untrained(self, grids: Features) -> Features:
         means = {name: tf.reduce_mean(grids[f"{name}/{top}"], (1, 2)) for name, top in self.tops}
@@ -171,7 +204,7 @@ class FittedNetwork(Network):
 
     def encode_with_untrained(self, images: Tensor) -> Features:
         parts, grids = self._parts(images)
-        return {"embedding": self.projection(self._joined(parts))} | self._untrained(grids)
+        return {"embedding": self._embedding(parts)} | self._untrained(grids)
 
     def compare(self, a: Features, b: Features) -> Features:
         return {"score": tf.reduce_sum(a["embedding"] * b["embedding"], -1)}

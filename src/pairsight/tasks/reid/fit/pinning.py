@@ -2,7 +2,7 @@
 
 from pairsight.core.settings import JobSettings
 from pairsight.files import Json
-from pairsight.tasks.reid.presets import PRESETS
+from pairsight.tasks.reid.fit.recipe import preset_run
 from pairsight.tasks.reid.settings import ReidRun
 
 ALWAYS = ("dataset", "model", "backbone", "image_size")
@@ -12,11 +12,13 @@ NEVER = {*JobSettings.model_fields, "evaluation", "effort", "patches", "validate
 def pinned(settings: ReidRun) -> Json:
     """Only what differs from the preset `fitted`."""
     settings = settings.model_copy(update={"model": "fitted"})
-    preset = ReidRun.model_validate(PRESETS["fitted"] | {"dataset": "", "model": "fitted"})
-    whole, usual = (run.model_dump(mode="json") for run in (settings, preset))
+    whole, usual = (run.model_dump(mode="json") for run in (settings, preset_run("fitted")))
     # With `exclude_defaults`, a section would lose a key that it sets back to its default.
     short = settings.model_dump(mode="json", include={"fit", "weights"}, exclude_defaults=True)
     changed = [key for key in whole if whole[key] != usual[key] and key not in NEVER]
+    if "matcher" in changed:
+        own = whole["matcher"].items()
+        whole["matcher"] = {key: value for key, value in own if value != usual["matcher"][key]}
     run = {key: short.get(key, whole[key]) for key in dict.fromkeys([*ALWAYS, *changed])}
     for entry in run["fit"].get("joined", []):
         if not entry.get("weights") and settings.weights.source != "none":

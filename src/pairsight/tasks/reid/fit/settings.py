@@ -1,10 +1,12 @@
 """The keys of the closed-form fit."""
 
+from typing import Annotated
+
 from pydantic import Field, PositiveInt
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
-from pairsight.settings import ImageSize, Named, Settings
+from pairsight.settings import Added, ImageSize, Named, Settings
 
 TRANSFORMER_STAGES = 6
 
@@ -40,6 +42,11 @@ class FitSettings(Settings):
     """Whether a colour histogram counts as one more stage. `null` chooses."""
     mirror: bool = False
     """Average each image's features with those of its mirror image, at twice the cost."""
+    keeps: Annotated[float | None, Added(0)] = Field(0, ge=0, lt=1)
+    """After training: the share of the score that stays with the trained embedding. `null`
+    chooses."""
+    holds_out: Annotated[bool, Added(False)] = False
+    """Keep the validation images out of the last projection too, for a rescorer to be tuned on."""
     joined: list[Joined] = []
     """Further frozen backbones, each a name or `{name, weights, image_size, stages}`."""
     input_size: ImageSize | None = None

@@ -20,6 +20,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / np.sqrt(np.maximum(squares, TINY)))
 
 
+def beside(fitted: np.ndarray, trained: np.ndarray, keeps: float) -> np.ndarray:
+    """Unit vectors whose cosine is the mean of those of both, with weight `keeps` on the second."""
+    return np.hstack([(1 - keeps) ** 0.5 * unit(fitted), keeps**0.5 * unit(trained)])
+
+
 @dataclass(frozen=True)
 class Projection:
     mean: np.ndarray

@@ -51,7 +51,8 @@ def probes(settings: ReidRun, data: Dataset, scale: int = 1) -> list[ReidRun]:
         own |= {"steps": 0, "epochs": None, "effort": None} if index or settings.effort else {}
         run = settings.model_copy(update=own)
         stages = view.stages or usual_stages(view.name, run.top_endpoint())
-        runs.append(with_fit(run, stages=stages, **shared))
+        keeps = fit.keeps if run.gradient_run() else 0
+        runs.append(with_fit(run, stages=stages, keeps=keeps, **shared))
     return runs
 
 
@@ -128,7 +129,8 @@ class Encoder:
 
 
 def copy_backbone(workshop: Workshop, learner: Model[ReidRun], model: Model[ReidRun]) -> None:
-    wanted = {name for name in workshop.weights(model) if name.startswith("backbone/")}
+    """With the layers of its embedding, if the model keeps that."""
+    wanted = {n for n in workshop.weights(model) if n.startswith(("backbone/", "matcher/"))}
     workshop.assign(model, {n: w for n, w in workshop.weights(learner).items() if n in wanted})
 
 

@@ -14,7 +14,6 @@ from pairsight.tasks.reid.matchers.base import Outputs
 from pairsight.tasks.reid.settings import ReidRun
 
 FAR = 1e9
-HARD_POSITIVES, HARD_NEGATIVES = 2, 6
 
 
 class Pair(Loss):
@@ -96,7 +95,8 @@ class Match(Loss):
     def objective(self, outputs: Outputs, batch: Mapping[str, Tensor]) -> Objective:
         embeddings = outputs.embeddings
         cosines = tf.stop_gradient(tf.matmul(embeddings, gather(embeddings), transpose_b=True))
-        counts = [min(wanted, cosines.shape[1]) for wanted in (HARD_POSITIVES, HARD_NEGATIVES)]
+        wanted = self.options.hardest_positives, self.options.hardest_negatives
+        counts = [min(count, cosines.shape[1]) for count in wanted]
         positives = tf.math.top_k(ops.where(batch["positives"], -cosines, -FAR), counts[0])
         negatives = tf.math.top_k(ops.where(batch["negatives"], cosines, -FAR), counts[1])
         anchors = np.repeat(np.arange(embeddings.shape[0]), sum(counts))

@@ -28,6 +28,7 @@ BUILT_IN = {
     "embedding": Design("embedding:Contrastive"),
     "metric": Design("metric:Metric", losses=("triplet", "identity"), fine=True),
     "hybrid": Design("hybrid:Hybrid", losses=("triplet", "identity", "match"), fine=True),
+    "cells": Design("cells:Cells", losses=("match",)),
 }
 MATCHERS = Registry[type]("matcher", {name: f"{__name__}.{d.home}" for name, d in BUILT_IN.items()})
 

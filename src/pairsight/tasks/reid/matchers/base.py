@@ -78,7 +78,7 @@ class Matcher(keras.layers.Layer):
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.context, self.options = context, context.settings.matcher
-        weights = context.settings.losses or dict.fromkeys(self.design.losses, 1.0)
+        weights = context.settings.loss_weights(self.design.losses)
         self.criteria = [
             LOSSES.resolve(name)(context.settings, context.identities, name, weight)
             for name, weight in weights.items()
@@ -177,7 +177,8 @@ class Outputs:
     @property
     @_once
     def vectors(self) -> Tensor:
-        return self.matcher.vectors(self.maps, True)
+        given = self.batch.get("embeddings")  # by a rescorer's base
+        return self.matcher.vectors(self.maps, True) if given is None else given
 
     @property
     @_once

@@ -83,7 +83,8 @@ Own = TypeVar("Own", bound=OwnSettings)
 
 class MatcherSettings(LossSettings, GatedSettings, AlignSettings, StackedSettings, Named):
     name: str
-    """`concat`, `stacked`, `four_way`, `align`, `gated`, `embedding`, `metric` or `hybrid`."""
+    """`concat`, `stacked`, `four_way`, `align`, `gated`, `embedding`, `metric`, `hybrid` or
+    `cells`."""
     options: Json = {}
     """Free for a matcher or a loss of your own."""
 

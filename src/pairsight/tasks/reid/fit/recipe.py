@@ -1,0 +1,34 @@
+"""The recipe of `finetuned`, for a backbone that `auto` trains."""
+
+from contextlib import suppress
+
+from pairsight.errors import UserError
+from pairsight.tasks.reid.fit.sources import with_fit
+from pairsight.tasks.reid.presets import FINETUNING, PRESETS
+from pairsight.tasks.reid.settings import ReidRun
+
+
+def preset_run(name: str) -> ReidRun:
+    return ReidRun.model_validate(PRESETS[name] | {"dataset": "", "model": name})
+
+
+def finetuning(run: ReidRun, given: ReidRun) -> ReidRun:
+    """`run`, changed in the keys that `given` leaves as `auto` has them."""
+    usual, better = preset_run("auto"), preset_run("finetuned")
+    keys = [key for key in FINETUNING if getattr(given, key) == getattr(usual, key)]
+    if given.matcher.name != "metric":
+        return run
+    if given.optimizer != usual.optimizer:
+        keys = [key for key in keys if key != "learning_rate"]
+    assert given.fit and run.fit
+    changes = {key: getattr(better, key) for key in keys}
+    stages = run.fit.stages or []
+    if run.backbone == better.backbone and not (given.endpoint or given.fit.stages):
+        changes["endpoint"] = better.endpoint
+        stages = stages[: stages.index(better.top_endpoint()) + 1]
+    run = with_fit(run.model_copy(update=changes), stages=stages, keeps=given.fit.keeps or None)
+    with suppress(UserError):  # Small images have no room to grow.
+        growing = run.model_copy(update={"grow": given.grow or better.grow})
+        growing.check()
+        return growing
+    return run

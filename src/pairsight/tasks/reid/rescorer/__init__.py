@@ -1,0 +1,1 @@
+"""A pair matcher on the frozen features of a finished run."""
