@@ -44,8 +44,13 @@ def test_the_score_mixes_the_trained_cosine_with_a_fit_to_the_training_split(
     plain = model.settings.model_dump(exclude={"fit", "dataset"}) | {"model": "embedding"}
     trained = embedded(engine.trained(data, tmp_path, **plain), data, test)
     known = Members.from_arrays(data.arrays, "train")
-    rows, unseen = (embedded(model, data, some, "joined", "joined") for some in (known.images, test))
-    fitted, own = unit(Rows(rows, known.identities, unseen).embed(0.3, 8)), embedded(model, data, test)
+    rows, unseen = (
+        embedded(model, data, some, "joined", "joined") for some in (known.images, test)
+    )
+    fitted, own = (
+        unit(Rows(rows, known.identities, unseen).embed(0.3, 8)),
+        embedded(model, data, test),
+    )
     expected = 0.6 * trained @ trained.T + 0.4 * fitted @ fitted.T
     np.testing.assert_allclose(own @ own.T, expected, atol=5e-3)
 

@@ -9,15 +9,14 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
 from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
-from pairsight.errors import UserError
 from pairsight.settings import Added, Decay, Named, Rate, Settings, Share
+from pairsight.tasks.reid import checks
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.fit.settings import FitSettings, Joined
-from pairsight.tasks.reid.losses import LOSSES, ON_EMBEDDINGS
-from pairsight.tasks.reid.matchers import MATCHERS, design_of
-from pairsight.tasks.reid.matchers.settings import MatcherSettings, OwnSettings
+from pairsight.tasks.reid.matchers import design_of
+from pairsight.tasks.reid.matchers.settings import MatcherSettings
 from pairsight.tasks.reid.presets import PRESETS
-from pairsight.tasks.reid.rescorer.settings import TAKEN_FROM_BASE, BaseSettings
+from pairsight.tasks.reid.rescorer.settings import BaseSettings
 
 Protocol = Literal["single_query", "single_shot", "cuhk01", "cuhk03", "viper"]
 Scale = Annotated[float, Field(gt=0, le=2)]
@@ -174,32 +173,6 @@ class ReidRun(RunSettings):
         sizes = [self.image_size, *filter(None, (view.image_size for view in self.fit.joined))]
         return self.fit.input_size or max(sizes, key=math.prod), 1.0
 
-    def _check_fit(self) -> None:
-        if self.fit is None:
-            for key in ("effort", "patches", *["steps"] * (self.steps == 0)):
-                if getattr(self, key) is not None:
-                    raise UserError(
-                        f"`{key}: {getattr(self, key)}` is for the models `auto` and `fitted`, and "
-                        f"not for `{self.model}`. Remove it, or change the model."
-                    )
-            return
-        if self.nodes > 1 and not self.gradient_run():
-            raise UserError("The search and the fit run on one node. Remove `nodes`.")
-        trains = self.effort or self.gradient_run()
-        if self.fit.keeps != 0 and not (trains and self.matcher.name == "metric"):
-            raise UserError(
-                "`fit.keeps` is the share of an embedding that `steps` or `epochs` train with the "
-                "metric matcher. This run has none: set `fit: {keeps: 0}`."
-            )
-        names = [view.name for view in self.views()]
-        for view in self.views():
-            if names.count(view.name) > 1:
-                raise UserError(f"The backbone {view.name} is named twice. Name it once.")
-            backbone = get_backbone(view.name)
-            least = (backbone.patch * backbone.min_size,) * 2
-            for stage in view.stages or [backbone.default_endpoint]:
-                backbone.check(stage, view.image_size or least)
-
     def grown_sizes(self) -> list[tuple[int, int]]:
         """For each equal part of the run. A scaled side is a multiple of 8."""
         height, width = self.image_size
@@ -208,92 +181,14 @@ class ReidRun(RunSettings):
             for k in self.grow or [1]
         ]
 
-    def _check_growth(self) -> None:
-        backbone = get_backbone(self.backbone)
-        if not (backbone.any_size and self.matcher.name in ("metric", "embedding")):
-            raise UserError(
-                f"`grow` needs a network that takes any size, and {self.backbone} with the "
-                f"{self.matcher.name} matcher takes one. Remove it, or set `grow: [1]`."
-            )
-        for size in self.grown_sizes():
-            try:
-                backbone.check(self.top_endpoint(), size, self.final_stride())
-            except UserError as error:
-                raise UserError(f"`grow` starts too small. {error}") from None
-
     def grows(self) -> bool:
         return set(self.grow or [1]) != {1}
 
     def check_given(self, keys: Collection[str]) -> None:
-        if (self.model == "rescorer") != bool(self.base):
-            raise UserError(
-                "`model: rescorer` and `base` go together, as in `{model: rescorer, base: first}`, "
-                "where `first` is another run."
-            )
-        if self.base and (idle := [f"`{key}`" for key in TAKEN_FROM_BASE if key in keys]):
-            raise UserError(
-                f"A rescorer reads the frozen features of {self.base.run}. "
-                f"Remove {', '.join(idle)}."
-            )
-
-    def _check_rivals(self) -> None:
-        """For batches of the identities that another run confuses."""
-        key = "base" if self.base else "lookalikes"
-        if self.hard_negatives or self.sampler == "listed" or self.unlisted_pairs == "ignore":
-            raise UserError(
-                f"`{key}` draws its own negatives into `identities` batches. Remove "
-                "`hard_negatives`, `sampler: listed` and `unlisted_pairs: ignore`."
-            )
-        if self.base and self.matcher.name in ("metric", "embedding", "hybrid"):
-            raise UserError(
-                f"The {self.matcher.name} matcher learns an embedding, which {self.base.run} has "
-                "already. Choose one that compares maps, such as `cells`."
-            )
-        if self.base and (unfit := sorted(ON_EMBEDDINGS & {*(self.losses or ())})):
-            raise UserError(
-                f"A rescorer's embedding is frozen, so `{unfit[0]}` trains nothing. Use the losses "
-                "`match` and `pair`."
-            )
-        if self.base and (self.augment != AugmentSettings(flip=self.augment.flip)):
-            raise UserError("A rescorer's features are cached, so of `augment` it has only `flip`.")
+        checks.check_given(self, keys)
 
     def check(self) -> None:
-        backbone, matcher = get_backbone(self.backbone), self.matcher
-        if not self.base:
-            backbone.check(self.top_endpoint(), self.image_size, self.final_stride())
-        self._check_fit()
-        if self.grows():
-            self._check_growth()
-        if self.base or self.lookalikes:
-            self._check_rivals()
-        MATCHERS.check(matcher.name)
-        own = matcher.own(design_of(matcher.name).settings)
-        own.check(self.width, self.attention_width)
-        for loss in self.losses or ():
-            LOSSES.check(loss)
-        used = {name for name, weight in (self.losses or {}).items() if weight}
-        if not matcher.identity_weight or self.unlisted_pairs == "ignore":
-            used.discard("identity")
-        if self.unlisted_pairs == "ignore":
-            used.discard("cosine_margin")
-        # The matchers with keys of their own have layers that only a loss on scores can train.
-        idle = (type(own) is not OwnSettings or matcher.name == "cells") and used <= ON_EMBEDDINGS
-        if self.losses and (idle or not used):
-            raise UserError(
-                f"`losses` would leave the {matcher.name} matcher untrained. Add `pair`."
-            )
-        if self.needs_identities() and (self.sampler == "listed" or self.hard_negatives):
-            raise UserError(
-                f"With these losses, the {matcher.name} matcher mines its own pairs in "
-                "`identities` batches. Remove `sampler: listed` and `hard_negatives`."
-            )
-        if self.hard_negatives and self.sampler == "identities":
-            raise UserError("`hard_negatives` makes a pair list. Remove `sampler: identities`.")
-        if self.hard_negatives and self.unlisted_pairs == "ignore":
-            raise UserError(
-                "`hard_negatives` trains on unlisted pairs, which `unlisted_pairs: ignore` "
-                "forbids. Remove one of them."
-            )
+        checks.check(self)
 
     def final_stride(self) -> int:
         fine = design_of(self.matcher.name).fine and get_backbone(self.backbone).has_last_stride
@@ -312,26 +207,7 @@ class ReidRun(RunSettings):
         return earlier.run if earlier else None
 
     def check_miner(self, miner: Self) -> None:
-        if not self.base:
-            return
-        if miner.base:
-            raise UserError(
-                f"{self.base.run} is a rescorer itself. Set `base: {miner.base.run}` instead."
-            )
-        if self.base.stages and miner.effort:
-            raise UserError(
-                f"`base.stages` cannot be known before {self.base.run} has chosen its backbone. "
-                "Remove them, or build on the run that its report prints."
-            )
-        backbone = get_backbone(miner.backbone)
-        for stage in self.base.stages or ():
-            backbone.check(stage, miner.image_size)
-            names = list(backbone.endpoints)
-            if names.index(stage) > names.index(miner.top_endpoint()):
-                raise UserError(
-                    f"{self.base.run} ends at {miner.top_endpoint()}, so it has no {stage}. "
-                    "Remove that from `base.stages`."
-                )
+        checks.check_miner(self, miner)
 
     def builds_on_miner(self) -> bool:
         return self.base is not None
