@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.json
-# The full modern recipe: ResNet-50 at 256x128, for one to four GPUs. It has never run on a GPU.
+# The full recipes: ResNet-50 at 256x128, for one to four GPUs. All are untrained: none has run on a GPU.
 # Unpack Market-1501 so that data/market1501/ holds bounding_box_train/, bounding_box_test/ and query/.
 datasets:
   market1501:
@@ -17,5 +17,22 @@ runs:
   hybrid:
     <<: *recipe
     model: hybrid
+  finetuned:
+    dataset: market1501
+    model: finetuned
+    backbone: resnet50
+    last_stride: 1
+    image_size: [256, 128]
+    grow: [0.5, 0.75, 1, 1]
+    matcher: {channels: null, cosine_scale: 16, cosine_margin: 0.1}
+    augment: {erase: 0.5}
+    batch_size: 64
+    epochs: 60
+    learning_rate: 0.001
+    precision: mixed_float16
+  rescored:
+    dataset: market1501
+    model: rescorer
+    base: finetuned
 
 results_dir: results-market1501

@@ -41,7 +41,11 @@ def _suited_to_backbone(settings: RunSettings, given: Mapping[str, Any]) -> RunS
         changes["image_size"] = tuple(count * backbone.patch for count in patches)
     own_rates = given.keys() & {"learning_rate", "learning_rate_multipliers", "freeze"}
     pretrained = settings.weights.source != "none" and settings.gradient_run()
-    if backbone.rate_factor and pretrained and not own_rates:
+    if (
+        backbone.rate_factor
+        and pretrained
+        and not (own_rates or settings.learning_rate_multipliers)
+    ):
         changes["learning_rate_multipliers"] = {settings.backbone_scope: backbone.rate_factor}
     return settings.model_copy(update=changes)
 

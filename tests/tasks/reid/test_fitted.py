@@ -228,3 +228,11 @@ def test_a_run_that_cannot_work_is_refused(values, message):
     with pytest.raises(UserError) as refusal:
         engine.run_settings(**values)
     assert message in str(refusal.value)
+
+
+def test_a_limit_on_the_fits_images_keeps_the_sample_and_adds_others(data, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_IMAGES", 48)
+    drawn = sample.Sample(data, 0)
+    wider = drawn.widened(80)
+    assert len(wider) == 80 and {*drawn.members.images} < {*wider.images} < {*drawn.pool.images}
+    assert drawn.widened(None) is drawn.pool is drawn.widened(1000)

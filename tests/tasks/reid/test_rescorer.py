@@ -178,3 +178,15 @@ def test_the_workflow_trains_it_on_a_pair_list_and_again_only_if_its_base_change
     first["steps"] += 1
     project.configure(config)
     assert {"train first", "train second"} <= project.pending()
+
+
+@pytest.mark.parametrize("name", ["concat", "align", "gated"])
+@pytest.mark.parametrize("subtracts", [None, True])
+def test_a_matcher_that_subtracts_starts_by_scoring_any_image_alike_with_itself(
+    name, subtracts, data, tmp_path
+):
+    matcher = {"name": name, "subtracts": subtracts, "heads": 2, "shared": True}
+    model = engine.trainer(data, tmp_path, **reid.RUNS["pairs"] | {"matcher": matcher}).model
+    images = data.arrays["test_images"]
+    same, other = (encoded(model, data).scores(images, b) for b in (images, images[::-1]))
+    assert np.ptp(other) > 0 and (np.ptp(same) <= 1e-3 * np.ptp(other)) == bool(subtracts)

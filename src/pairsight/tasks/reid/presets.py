@@ -61,8 +61,9 @@ FITTED: Preset = {
     "evaluation": {"batch_size": 32},
 }
 
+COSINE_HEAD = {"name": "metric", "cosine_scale": 12, "cosine_margin": 0, "label_smoothing": 0}
 FINETUNING: Preset = {
-    "matcher": {"name": "metric", "cosine_scale": 12, "cosine_margin": 0, "label_smoothing": 0},
+    "matcher": COSINE_HEAD | {"channels": 1024},
     "losses": {"cosine_margin": 1, "circle": 0.125},
     "augment": {"shift": 0.04},
     "learning_rate": 0.002,
@@ -70,20 +71,40 @@ FINETUNING: Preset = {
 }
 """What suits any convolutional backbone."""
 
-FINETUNED: Preset = FINETUNING | {
-    "backbone": "resnet18",
-    "endpoint": "layer3",
-    "image_size": [128, 64],
-    "grow": [0.5, 0.75, 1],
-    "fit": {"keeps": None, "holds_out": True},
+_FINETUNED_ANY: Preset = FINETUNING | {
+    "fit": {"keeps": None, "holds_out": True, "most_images": 4000},
     "last_stride": 2,
     "sampler": "identities",
-    "optimizer": {"name": "adam"},
-    "weight_decay": 5e-4,
-    "epochs": 12,
-    "min_steps": 300,
     "validate_every": 0,
     "precision": "auto",
+}
+
+FINETUNED: Preset = _FINETUNED_ANY | {
+    "backbone": "resnet18",
+    "endpoint": "layer3",
+    "freeze": ["backbone/stem"],
+    "image_size": [128, 64],
+    "grow": [0.5, 0.75, 1],
+    "fit": _FINETUNED_ANY["fit"] | {"mirror": True},
+    "optimizer": {"name": "adam"},
+    "weight_decay": 5e-4,
+    "epochs": 11,
+    "min_steps": 300,
+}
+
+# Only the last four blocks train, at 6e-5.
+FINETUNED_DINOV2: Preset = _FINETUNED_ANY | {
+    "backbone": "dinov2_small",
+    "freeze": ["backbone/tokens", *(f"backbone/block{index}" for index in range(1, 9))],
+    "image_size": [224, 112],
+    "matcher": COSINE_HEAD,
+    "optimizer": {"name": "adamw"},
+    "learning_rate_multipliers": {"backbone": 0.03},
+    "weight_decay": 0.05,
+    "batch_size": 32,
+    "epochs": 4,
+    "min_steps": 100,
+    "evaluation": {"batch_size": 32},
 }
 
 # Its backbone and size are those of its base.
@@ -107,6 +128,7 @@ PRESETS: dict[str, Preset] = {
     | {"backbone": ["resnet18", "dinov2_small"], "fit": {"colours": None}, "effort": "quick"},
     "fitted": FITTED,
     "finetuned": FINETUNED,
+    "finetuned_dinov2": FINETUNED_DINOV2,
     "embedding": _modern("metric"),
     "hybrid": _modern("hybrid"),
     "rescorer": RESCORER,

@@ -81,6 +81,7 @@ class ReidEvaluation(EvaluationSettings):
 class ReidRun(RunSettings):
     preset_dependents = RunSettings.preset_dependents | {
         "backbone": ("endpoint", "freeze", "grow"),
+        "weights": ("freeze",),
         "width": ("attention_width",),
         "matcher": ("losses",),
         "image_size": ("patches",),

@@ -88,12 +88,13 @@ def _uses_own_pairs(candidate: Candidate, sample: Sample, data: Dataset) -> bool
 
 def finish(workshop: Workshop, best: Score, sample: Sample, data: Dataset) -> Model[ReidRun]:
     """Images of the sample are not encoded again, and the others pass through once."""
-    candidate, pool, known = best.candidate, sample.pool, sample.members
+    candidate, known = best.candidate, sample.members
     model = workshop.start(settings_of(candidate))
+    assert model.settings.fit
+    pool, holds_out = sample.widened(model.settings.fit.most_images), model.settings.fit.holds_out
     for learner in filter(None, (source.learner for source in candidate.stages)):
         copy_backbone(workshop, learner, model)
     pairs, seen = np.empty((0, 3), int), pool.images
-    holds_out = bool(model.settings.fit and model.settings.fit.holds_out)
     if own_pairs := holds_out or _uses_own_pairs(candidate, sample, data):
         pairs, seen = _some(data.arrays["val_pairs"]), data.arrays["train_images"]
     projections = candidate.projections(np.isin(known.images, seen), known.identities)

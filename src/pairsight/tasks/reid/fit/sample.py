@@ -92,6 +92,14 @@ class Sample:
         places = rng.permutation(len(names))[classes] % count
         self.folds = [Fold(self.members, places == index) for index in range(count)]
 
+    def widened(self, most: int | None) -> Members:
+        """The sample and more of the pool, up to about `most` images."""
+        if most is None or len(self.pool) <= most:
+            return self.pool
+        rest = self.pool.where(~np.isin(self.pool.images, self.members.images))
+        more = _drawn(rest, most - len(self.members), np.random.default_rng(0))
+        return self.pool.where(np.isin(self.pool.images, np.append(self.members.images, more)))
+
     def describe(self, folds: list[Fold]) -> str:
         count = sum(len(fold.members.groups) for fold in folds)
         if len(folds) == 1:

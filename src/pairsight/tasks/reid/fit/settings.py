@@ -47,6 +47,8 @@ class FitSettings(Settings):
     chooses."""
     holds_out: Annotated[bool, Added(False)] = False
     """Keep the validation images out of the last projection too, for a rescorer to be tuned on."""
+    most_images: Annotated[PositiveInt | None, Added(None)] = Field(None, ge=2000)
+    """The last projection is solved from about this many, which saves encoding the others."""
     joined: list[Joined] = []
     """Further frozen backbones, each a name or `{name, weights, image_size, stages}`."""
     input_size: ImageSize | None = None

@@ -1,9 +1,11 @@
 """The convolutional and dense blocks of the original matchers."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from pairsight.backbones.convolution import Convolution
@@ -20,6 +22,22 @@ def convolution(filters: int, size: int, name: str, dilation: int = 1) -> Any:
     return Convolution(
         filters, size, padding="same", dilation_rate=dilation, use_bias=False, name=name
     )
+
+
+def difference_start(context: Context, shape: tuple[int, ...]) -> np.ndarray | None:
+    """A kernel for one of two joined maps, whose negative is for the other, if the run wants it.
+
+    From independent kernels, a matcher must first discover that it is to compare its inputs.
+    """
+    settings = context.settings
+    if not (settings.base if settings.matcher.subtracts is None else settings.matcher.subtracts):
+        return None
+    limit = math.sqrt(6 / (shape[0] * shape[1] * (2 * shape[2] + shape[3])))
+    return np.random.default_rng(settings.seed).uniform(-limit, limit, shape).astype(np.float32)
+
+
+def starting_at(values: np.ndarray) -> Any:
+    return lambda *_, **__: values
 
 
 class Block(keras.layers.Layer):
@@ -54,12 +72,22 @@ def stem(context: Context, name: str, dilation: int = 1) -> Convs:
     return Convs(context, (1, 3, 3), name, dilation=dilation)
 
 
+def subtracting(context: Context, block: Convs) -> Convs:
+    """A stem over two joined maps, with the `difference_start` of the run."""
+    width = context.settings.width
+    if (start := difference_start(context, (1, 1, width, width))) is not None:
+        block.convolutions[0].kernel_initializer = starting_at(np.concatenate([start, -start], 2))
+    return block
+
+
 class Compare(Convs):
     """A stem over two joined maps. Its first layer is linear, so each map's half comes apart."""
 
     def __init__(self, context: Context, name: str) -> None:
         super().__init__(context, (1, 3, 3), name)
-        self.convolutions[0].build((None, None, None, 2 * context.settings.width))
+        subtracting(context, self).convolutions[0].build(
+            (None, None, None, 2 * context.settings.width)
+        )
 
     def half(self, maps: Tensor, index: int) -> Tensor:
         kernel = ops.split(ops.cast(self.convolutions[0].kernel, maps.dtype), 2, axis=2)[index]

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher
-from pairsight.tasks.reid.matchers.blocks import Match, convolution
+from pairsight.tasks.reid.matchers.blocks import Match, convolution, difference_start, starting_at
 
 
 class Concat(Matcher):
@@ -21,6 +21,9 @@ class Concat(Matcher):
         limit = math.sqrt(6 / (9 * (2 * context.shape[2] + width)))  # Glorot's, for the whole
         for half in self.halves.values():
             half.kernel_initializer = keras.initializers.RandomUniform(-limit, limit)
+        if (start := difference_start(context, (3, 3, context.shape[2], width))) is not None:
+            for half, sign in zip(self.halves.values(), (1, -1), strict=True):
+                half.kernel_initializer = starting_at(sign * start)
         self.match = Match(context, split=True)
 
     def encode_side(self, features: Features, side: str, training: bool) -> Features:

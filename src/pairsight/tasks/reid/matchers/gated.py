@@ -14,6 +14,7 @@ from pairsight.tasks.reid.matchers.blocks import (
     convolution,
     join,
     stem,
+    subtracting,
 )
 from pairsight.tasks.reid.matchers.settings import GatedSettings
 
@@ -40,7 +41,7 @@ class Branch(Block):
         if self.kind == "joint":
             self.joint = stem(context, "joint")
         self.query = Convs(context, (3, 3), "query")
-        self.comparison = stem(context, "compare")
+        self.comparison = subtracting(context, stem(context, "compare"))
 
     def encode(self, maps: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         """The gate and the query of an image whose gate depends on it alone."""

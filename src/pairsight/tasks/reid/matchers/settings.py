@@ -1,12 +1,12 @@
 """Each matcher's own keys. In a config they share one section, `matcher`."""
 
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import PositiveInt
 
 from pairsight.errors import UserError
 from pairsight.files import Json
-from pairsight.settings import Named, Rate, Settings
+from pairsight.settings import Added, Named, Rate, Settings
 from pairsight.tasks.reid.losses import LossSettings
 
 
@@ -85,6 +85,12 @@ class MatcherSettings(LossSettings, GatedSettings, AlignSettings, StackedSetting
     name: str
     """`concat`, `stacked`, `four_way`, `align`, `gated`, `embedding`, `metric`, `hybrid` or
     `cells`."""
+    channels: Annotated[PositiveInt | None, Added(None)] = None
+    """For `metric` and `hybrid`: the length of the embedding, made by one more layer before the
+    pool. By default there is none, and it has the backbone's channels."""
+    subtracts: Annotated[bool | None, Added(None)] = None
+    """Whether the layer that first joins two maps in `concat`, `align` or `gated` starts as their
+    difference. By default only in a rescorer."""
     options: Json = {}
     """Free for a matcher or a loss of your own."""
 

@@ -1,0 +1,65 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.json
+# The original pair matchers on two CPU cores, alone and as rescorers: see docs/rescoring.md.
+# The lists (`path,identity,camera`) name CUHK03's labelled crops, with other people in each.
+datasets:
+  cuhk03:
+    root: data/cuhk03/labeled
+    train: data/cuhk03/cuhk03-train.csv
+    test: data/cuhk03/cuhk03-test.csv
+    val_fraction: 0.1
+
+runs:
+  finetuned: &run
+    dataset: cuhk03
+    model: finetuned
+    evaluation: {protocol: single_shot}
+
+  cells: &rescorer
+    <<: *run
+    model: rescorer
+    base: finetuned
+  concat: &original
+    <<: *rescorer
+    matcher: concat
+    width: 64
+    dropout: 0
+    batch_size: 32
+    steps: 600
+  align:
+    <<: *original
+    matcher: {name: align, tied: true, shared: true}
+    width: 32
+  gated:
+    <<: *original
+    matcher: gated
+    width: 32
+  four_way:
+    <<: *original
+    matcher: four_way
+    width: 32
+  stacked:
+    <<: *original
+    matcher: stacked
+    width: 32
+
+  DCSL_inception_v1: &alone
+    <<: *run
+    model: DCSL_inception_v1
+    backbone: resnet18
+    endpoint: layer3
+    image_size: [128, 64]
+    matcher: {subtracts: true}
+    losses: {match: 1}
+    width: 64
+    dropout: 0
+    optimizer: adam
+    schedule: {name: cosine, warmup: 0.1}
+    batch_size: 32
+    steps: 500
+    validate_every: 0
+  MultiHeadAttentionBaseModel_set_share_softmax:
+    <<: *alone
+    model: MultiHeadAttentionBaseModel_set_share_softmax
+    width: 32
+
+results_dir: results-cuhk03-cpu
