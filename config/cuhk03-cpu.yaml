@@ -13,6 +13,9 @@ runs:
     dataset: cuhk03
     model: finetuned
     evaluation: {protocol: single_shot}
+  with_dinov2:
+    <<: *run
+    fit: {joined: [dinov2_small], mirror: false, most_images: 3000}
 
   cells: &rescorer
     <<: *run

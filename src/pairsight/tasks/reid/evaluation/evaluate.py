@@ -133,7 +133,7 @@ def _add_ranking(
     result = search.rank(embed, encoded if rescores else None, options.rerank)
     evaluation.metrics = result.metrics() | evaluation.metrics
     if rescores:
-        _add_shortlist(evaluation, search, result, embed, bool(encoded.model.settings.base))
+        _add_shortlist(evaluation, search, result, embed, encoded.model.settings.builds_on_miner())
     identities, images = search.extent()
     evaluation.metrics |= {"gallery_identities": identities, "gallery_images": images}
     evaluation.headline[:0] = (
