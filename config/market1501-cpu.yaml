@@ -25,7 +25,7 @@ runs:
     model: finetuned
   finetuned_short:
     <<: *finetuned
-    epochs: 6
+    epochs: 6.5
     freeze: [backbone/stem, backbone/layer1]
   rescored:
     dataset: market1501

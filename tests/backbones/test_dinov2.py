@@ -49,6 +49,7 @@ def test_another_networks_file_is_refused(tmp_path):
 
 def test_presets_take_a_size_and_a_rate_that_suit_it():
     tasks = {"inception_v3_classifier": "classify"} | dict.fromkeys(PRESETS, "reid")
+    del tasks["rescorer"], tasks["finetuned_dinov2"]  # Its base's backbone; a rate of its own.
     for model, task in tasks.items():
         run = engine.run_settings(task, model=model, backbone="dinov2_base", weights="imagenet")
         usual = engine.run_settings(task, model=model).image_size

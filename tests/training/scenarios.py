@@ -71,7 +71,7 @@ def _outcome(trainer):
 
 def _before_step(trainer, action):
     """Call `action` with each step's number, as the loop is about to run it on its own."""
-    trainer._call_length = lambda _: 1
+    trainer._call_length = lambda *_: 1
     trainer.summaries.profile = lambda following: following > 0 and action(following - 1)
 
 

@@ -82,8 +82,10 @@ def test_upgrade_refreshes_the_copies_and_adds_no_job(old):
     result = pairsight("upgrade", old.folder, "--json").json
     assert {"dvc.yaml", ".gitignore", "workflow/report/curves.json"} <= set(result["written"])
     assert result["kept"] == [] and (old / CONFIG).read_bytes() == config
+    # An example that the project never had cannot be told from one that its user deleted.
     for name, source in template_files().items():
-        assert name == CONFIG or (old / name).read_bytes() == source.read_bytes()
+        if name not in (CONFIG, "config/cuhk03-cpu.yaml"):
+            assert (old / name).read_bytes() == source.read_bytes()
     assert old.pending() == before
     assert "up to date" in pairsight("upgrade", old.folder).out
 

@@ -110,7 +110,8 @@ def run(
     for training in workshop.trainings:
         if training[0] is product.learner:
             _, progress, facts = training
-    seconds = progress.seconds if model is product.learner else time.perf_counter() - started
+    only_steps = model is product.learner and not settings.builds_on_miner()
+    seconds = progress.seconds if only_steps else time.perf_counter() - started
     summary = {
         "data_digest": data.manifest["digest"],
         "devices": devices.describe(),

@@ -11,10 +11,12 @@ from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.fit import sample
 from pairsight.tasks.reid.fit.solve import Rows, unit
+from pairsight.tasks.reid.presets import PRESETS
 
 SMALL = {"backbone": "small", "endpoint": "stage3", "image_size": [32, 16], "batch_size": 16}
 SMALL |= {"model": "finetuned", "steps": 6, "grow": [0.5, 1], "precision": "float32"}
 FIXED = {"stages": ["stage2", "stage3"], "stripes": 2, "shrinkage": 0.3, "width": 8, "keeps": 0.6}
+FIXED |= {"mirror": False}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,19 @@ def test_the_share_is_chosen_and_the_pinned_run_repeats_it(data, tmp_path):
     again, _ = engine.produced(data, tmp_path / "again", **record["pinned"])
     a, b = (embedded(each, data, data.arrays["test_images"]) for each in (model, again))
     np.testing.assert_allclose(a @ a.T, b @ b.T, atol=0.02)
+
+
+@pytest.mark.slow
+def test_the_recipe_for_dinov2_moves_only_the_last_four_blocks(data, tmp_path):
+    values = {"model": "finetuned_dinov2", "image_size": [28, 14], "batch_size": 8, "steps": 2}
+    # Without pretrained weights, a preset freezes nothing.
+    values |= {"freeze": PRESETS["finetuned_dinov2"]["freeze"], "precision": "float32"}
+    before = engine.produced(data, tmp_path / "a", **values | {"learning_rate": 1e-30})[0]
+    after = engine.produced(data, tmp_path / "b", **values)[0].runner.get_weights()
+    kernels = [name for name in after if name.startswith("backbone/") and name.endswith("kernel")]
+    start = before.runner.get_weights()
+    moved = {name.split("/")[1] for name in kernels if (after[name] != start[name]).any()}
+    assert moved == {"block9", "block10", "block11", "block12"}
 
 
 def test_each_step_has_the_size_of_its_part_of_the_run(data, tmp_path):

@@ -93,8 +93,8 @@ def test_its_folder_alone_compares_searches_and_exports(rescored, people):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["concat", "stacked", "four_way", "align", "gated"])
 def test_each_original_matcher_learns_on_frozen_features(name, base, data, tmp_path):
-    matcher = {"name": name, "heads": 2, "layers": 1}
-    model = rescorer(data, tmp_path, base, matcher=matcher, steps=100, dropout=0)
+    matcher = {"name": name, "heads": 2, "layers": 1, "tied": True, "shared": True}
+    model = rescorer(data, tmp_path, base, matcher=matcher, steps=400, dropout=0)
     a, b, labels = data.arrays["test_pairs"].T
     match = encoded(model, data).compare(a, b, "score_parts")["match"]
     assert (match[labels == 1, None] > match[labels == 0]).mean() > 0.7
