@@ -52,13 +52,12 @@ runs:
     endpoint: layer3
     image_size: [128, 64]
     matcher: {subtracts: true}
-    losses: {match: 1}
     width: 64
     dropout: 0
     optimizer: adam
     schedule: {name: cosine, warmup: 0.1}
     batch_size: 32
-    steps: 500
+    steps: 400
     validate_every: 0
   MultiHeadAttentionBaseModel_set_share_softmax:
     <<: *alone
