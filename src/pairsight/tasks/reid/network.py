@@ -20,7 +20,7 @@ from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Ma
 from pairsight.tasks.reid.settings import ReidRun
 
 
-def _endpoints(settings: ReidRun, detail: bool) -> list[str]:
+def endpoints_of(settings: ReidRun, detail: bool) -> list[str]:
     """The top endpoint and, for `detail`, the end of the stage before it."""
     backbone, top = get_backbone(settings.backbone), settings.top_endpoint()
     finer = [name for name in backbone.pyramid if backbone.stride(name) < backbone.stride(top)]
@@ -96,7 +96,7 @@ class PairNetwork(MatchingNetwork):
         super().__init__(name=name)
         matcher: type[Matcher] = MATCHERS.resolve(settings.matcher.name)
         self.image_size = settings.image_size
-        self.endpoints = _endpoints(settings, matcher.wants_detail)
+        self.endpoints = endpoints_of(settings, matcher.wants_detail)
         self.backbone = build_backbone(
             settings.backbone,
             endpoints=list(dict.fromkeys([*self.endpoints, *shown])),

@@ -40,6 +40,14 @@ def starting_at(values: np.ndarray) -> Any:
     return lambda *_, **__: values
 
 
+def height_prior(layer: keras.Layer, context: Context, reluctance: float) -> keras.Variable:
+    """(cells, cells). People stand upright, so a cell starts by preferring its own height."""
+    height, width, _ = context.shape
+    rows = np.repeat(np.arange(height), width) / height
+    prior = (-reluctance * (rows[:, None] - rows) ** 2).astype(np.float32)
+    return layer.add_weight(prior.shape, starting_at(prior), name="prior", autocast=False)
+
+
 class Block(keras.layers.Layer):
     """A layer whose own layers build themselves on the first call."""
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -11,6 +10,7 @@ from pairsight.backbones.normalization import BatchNorm
 from pairsight.core.replicas import Dropout, Tensor
 from pairsight.tasks.reid.matchers import BUILT_IN
 from pairsight.tasks.reid.matchers.base import Comparison, Context, Features, Matcher, unit_length
+from pairsight.tasks.reid.matchers.blocks import height_prior
 
 LOGIT_SCALE, VERDICT_SCALE, VERDICT_WIDTH = 32.0, 2.0, 64
 DROPOUT, RELUCTANCE = 0.2, 3.0
@@ -33,12 +33,7 @@ class Cells(Matcher):
             1, use_bias=False, kernel_initializer="zeros", name="importance", dtype="float32"
         )
         self.places = self.add_weight((height * width,), "zeros", name="places", autocast=False)
-        # A cell starts by preferring cells of about its own height.
-        rows = np.repeat(np.arange(height), width) / height
-        prior = (-RELUCTANCE * (rows[:, None] - rows) ** 2).astype(np.float32)
-        self.prior = self.add_weight(
-            prior.shape, lambda *_, **__: prior, name="prior", autocast=False
-        )
+        self.prior = height_prior(self, context, RELUCTANCE)
         hidden = settings.dense_width or VERDICT_WIDTH
         self.hidden = keras.layers.Dense(hidden, "relu", name="hidden", dtype="float32")
         self.verdict = keras.layers.Dense(

@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 import keras
-import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -19,11 +18,12 @@ from pairsight.tasks.reid.matchers.base import (
     take,
     unit_length,
 )
-from pairsight.tasks.reid.matchers.blocks import convolution
+from pairsight.tasks.reid.matchers.blocks import convolution, height_prior
 from pairsight.tasks.reid.matchers.metric import Metric
 
 SHARPNESS = 10.0
 LOGIT_SCALE = 16.0
+RELUCTANCE = 32.0
 
 
 class Hybrid(Metric):
@@ -35,17 +35,11 @@ class Hybrid(Metric):
 
     def __init__(self, context: Context, **kwargs: Any) -> None:
         super().__init__(context, **kwargs)
-        height, width, _ = context.shape
         channels = context.settings.width
         self.cells = convolution(channels, 1, "cells")
         self.cell_norm = BatchNorm(context.norm, scale=True, epsilon=1e-5, name="cell_norm")
         self.importance = keras.layers.Dense(1, kernel_initializer="zeros", name="importance")
-        # People stand upright, so a cell starts by preferring cells of about its own height.
-        rows = np.repeat(np.arange(height), width) / height
-        prior = (-32 * (rows[:, None] - rows) ** 2).astype(np.float32)
-        self.prior = self.add_weight(
-            prior.shape, lambda *_, **__: prior, name="prior", autocast=False
-        )
+        self.prior = height_prior(self, context, RELUCTANCE)
         self.difference = keras.layers.Dense(channels // 2, "relu", name="difference")
         self.verdict = keras.layers.Dense(
             1, use_bias=False, kernel_initializer="zeros", name="verdict"

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import tensorflow as tf
 
-from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
 from pairsight.core.network import Objective
 from pairsight.core.replicas import Tensor
@@ -15,18 +14,12 @@ from pairsight.tasks.reid.fit.layouts import part_weights
 from pairsight.tasks.reid.fit.network import FittedNetwork
 from pairsight.tasks.reid.matchers import MATCHERS
 from pairsight.tasks.reid.matchers.base import Context, Features
-from pairsight.tasks.reid.network import MatchingNetwork, PairNetwork
+from pairsight.tasks.reid.network import MatchingNetwork, PairNetwork, endpoints_of
 from pairsight.tasks.reid.settings import ReidRun
 
 MOST_CELLS = 64
 LOGIT_SCALE = 32.0
 """A matcher's logit is divided by this, which brings it near the range of a cosine."""
-
-
-def _last_stages(base: ReidRun) -> list[str]:
-    backbone, top = get_backbone(base.backbone), base.top_endpoint()
-    finer = [name for name in backbone.pyramid if backbone.stride(name) < backbone.stride(top)]
-    return [*finer[-1:], top]
 
 
 class Rescorer(MatchingNetwork):
@@ -36,7 +29,7 @@ class Rescorer(MatchingNetwork):
         super().__init__(name="network")
         assert settings.base
         base, self.image_size = ReidRun.model_validate(meta["base"]), settings.image_size
-        self.stages = tuple(settings.base.stages or _last_stages(base))
+        self.stages = tuple(settings.base.stages or reversed(endpoints_of(base, detail=True)))
         self.base = (
             FittedNetwork(base, base.fit, norm, "base", self.stages)
             if base.fit
