@@ -9,7 +9,7 @@ from support.commands import pairsight as command
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import verification
-from pairsight.tasks.reid.fit import sample
+from pairsight.tasks.reid.fit import candidates, sample
 from pairsight.tasks.reid.fit.solve import Rows, unit
 from pairsight.tasks.reid.presets import PRESETS
 
@@ -70,9 +70,11 @@ def test_it_exports(finetuned):
 
 
 @pytest.mark.slow
-def test_the_share_is_chosen_and_the_pinned_run_repeats_it(data, tmp_path):
+def test_the_share_is_chosen_and_the_pinned_run_repeats_it(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(candidates, "SHARES", (0.2, 0.4))
     model, record = engine.produced(data, tmp_path / "first", **SMALL)
     assert 0 <= model.settings.fit.keeps < 1 and record["steps"] == 6
+    assert model.settings.fit.keeps in (0.2, 0.4)
     again, _ = engine.produced(data, tmp_path / "again", **record["pinned"])
     a, b = (embedded(each, data, data.arrays["test_images"]) for each in (model, again))
     np.testing.assert_allclose(a @ a.T, b @ b.T, atol=0.02)

@@ -236,3 +236,13 @@ def test_a_limit_on_the_fits_images_keeps_the_sample_and_adds_others(data, monke
     wider = drawn.widened(80)
     assert len(wider) == 80 and {*drawn.members.images} < {*wider.images} < {*drawn.pool.images}
     assert drawn.widened(None) is drawn.pool is drawn.widened(1000)
+
+
+def test_a_fit_encodes_no_more_images_than_its_limit(tmp_path):
+    rows = reid.write_people(tmp_path, identities=700, images=4)
+    listed = reid.write_list(tmp_path / "all.csv", "path,identity,camera", rows)
+    data, loads = engine.ingested(tmp_path / "data", train=listed), set()
+    load = data.images.load
+    data.images.load = lambda image: loads.add(int(image)) or load(image)
+    engine.produced(data, tmp_path / "run", **SMALL, fit=FIXED | {"most_images": 2000})
+    assert 1900 < len(loads) <= 2000 < len(sample.pooled_members(data))
