@@ -9,13 +9,11 @@ datasets:
     val_fraction: 0.1
 
 runs:
-  finetuned: &run
-    dataset: cuhk03
+  finetuned:
+    <<: &run {dataset: cuhk03, evaluation: {protocol: single_shot}}
     model: finetuned
-    evaluation: {protocol: single_shot}
-  with_dinov2:
-    <<: *run
-    fit: {joined: [dinov2_small], mirror: false, most_images: 3000}
+    epochs: 20
+    augment: {erase: 0.5}
 
   cells: &rescorer
     <<: *run
@@ -26,11 +24,12 @@ runs:
     matcher: concat
     width: 64
     dropout: 0
+    optimizer: muon
     batch_size: 32
     steps: 600
   align:
     <<: *original
-    matcher: {name: align, tied: true, shared: true}
+    matcher: {name: align, tied: true, shared: true, heads: 2}
     width: 32
   gated:
     <<: *original

@@ -25,11 +25,18 @@ runs:
     model: finetuned
   finetuned_short:
     <<: *finetuned
-    epochs: 6.5
+    epochs: 6
     freeze: [backbone/stem, backbone/layer1]
+  finetuned_long:
+    <<: *finetuned
+    epochs: 21
+    grow: [0.5, 0.5, 0.75, 1]
+    augment: {erase: 0.5}
+    learning_rate: 0.015
   rescored:
     dataset: market1501
     model: rescorer
-    base: finetuned
+    base: finetuned_long
+    augment: {flip: false}  # it halves the encoding
 
 results_dir: results-market1501-cpu

@@ -24,11 +24,11 @@ runs:
     last_stride: 1
     image_size: [256, 128]
     grow: [0.5, 0.75, 1, 1]
-    matcher: {channels: null, cosine_scale: 16, cosine_margin: 0.1}
+    matcher: {channels: null}
     augment: {erase: 0.5}
-    batch_size: 64
+    batch_size: 128
     epochs: 60
-    learning_rate: 0.001
+    learning_rate: 0.01
     precision: mixed_float16
   rescored:
     dataset: market1501

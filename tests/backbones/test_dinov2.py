@@ -55,7 +55,8 @@ def test_presets_take_a_size_and_a_rate_that_suit_it():
         usual = engine.run_settings(task, model=model).image_size
         assert not np.remainder(run.image_size, 14).any()
         assert np.abs(np.subtract(run.image_size, usual)).max() <= 7
-        assert run.learning_rate_multipliers == ({"backbone": 0.01} if run.gradient_run() else {})
+        factors = {"backbone": 0.001 if model == "finetuned" else 0.01}
+        assert run.learning_rate_multipliers == (factors if run.gradient_run() else {})
     own = {"model": "embedding", "backbone": "dinov2_small", "weights": "imagenet"}
     assert not engine.run_settings(**own, learning_rate=1e-5).learning_rate_multipliers
     with pytest.raises(UserError, match="multiples of 14"):

@@ -85,6 +85,13 @@ def test_two_workers_agree_with_one_device(trained, on_workers, task, run):
     np.testing.assert_equal(other.weights, chief.weights)
 
 
+def test_muon_whitens_the_gradient_of_the_global_batch(get_case, tmp_path):
+    case, values = get_case("reid", "growing"), FIVE_STEPS | {"optimizer": "muon", "steps": 7}
+    one, two = (in_process(scenarios.train, case, tmp_path / str(n), n, **values) for n in (1, 2))
+    assert two.replicas == 2
+    assert_agrees(two, one)
+
+
 def test_a_wrong_reduction_does_not_agree(trained, get_case, tmp_path):
     case = ("reid", "listed")
     run = in_process(scenarios.train_with_local_means, get_case(*case), tmp_path, 2, **FIVE_STEPS)

@@ -64,6 +64,8 @@ def test_every_task_resumes_bit_for_bit(get_case, tmp_path, task, run, count):
     case, values = get_case(task, run), STATEFUL | {"steps": 10}
     if "dropout" in case[1]:
         values["dropout"] = 0.3
+    if run == "growing":
+        values["optimizer"] = "muon"
     rng, reference = random.Random(f"{task} {run} {count}"), tmp_path / "unbroken.npz"
     moment = rng.randint(4, 6), rng.uniform(0, 0.02)
     arguments = (case, tmp_path / "checkpoints", count)

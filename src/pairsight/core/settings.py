@@ -14,12 +14,12 @@ from pairsight.settings import Added, Decay, ImageSize, Named, Rate, Settings, S
 
 
 class OptimizerSettings(Named):
-    name: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "adadelta", "adagrad", "ftrl"] = (
-        "momentum"
-    )
-    """`sgd`, `momentum`, `rmsprop`, `adam`, `adamw`, `adadelta`, `adagrad` or `ftrl`."""
+    name: Literal[
+        "sgd", "momentum", "rmsprop", "adam", "adamw", "muon", "adadelta", "adagrad", "ftrl"
+    ] = "momentum"
+    """`sgd`, `momentum`, `rmsprop`, `adam`, `adamw`, `muon`, `adadelta`, `adagrad` or `ftrl`."""
     momentum: Decay = 0.9
-    """For `momentum` and `rmsprop`; beta 1 of `adam` and `adamw`."""
+    """For `momentum`, `rmsprop` and `muon`; beta 1 of `adam` and `adamw`."""
     decay: Decay | None = None
     """Of the squared gradients: 0.9 for `rmsprop`, 0.95 for `adadelta`, 0.999 for `adam`."""
     epsilon: float | None = Field(None, gt=0)
@@ -147,7 +147,8 @@ class RunSettings(JobSettings):
     freeze: list[str] = []
     """Scopes that do not train; their batch norms keep their statistics."""
     weight_decay: Rate = 4e-5
-    """Adds this times half the sum of squared kernels to the loss. Decoupled for `adamw`."""
+    """Adds this times half the sum of squared kernels to the loss. Decoupled for `adamw` and
+    `muon`."""
     clip_norm: float | None = Field(None, gt=0)
     """A cap on the global norm of the gradients."""
     average_decay: Decay | None = None

@@ -13,6 +13,7 @@ import tensorflow as tf
 from pairsight.core.replicas import Tensor
 from pairsight.core.settings import OptimizerSettings, RunSettings
 from pairsight.errors import UserError
+from pairsight.training import muon
 from pairsight.training.scopes import check_scopes, in_scope
 
 DECAYS = {"rmsprop": 0.9, "adadelta": 0.95}
@@ -70,8 +71,8 @@ class Optimizer:
         self._op, starts, self._constants = _kernel(settings.optimizer)
         self._slots = {
             name: {
-                slot: tf.Variable(tf.fill(variable.shape, float(start)), trainable=False)
-                for slot, start in starts.items()
+                slot: tf.Variable(start, trainable=False)
+                for slot, start in self._starting(variable, starts).items()
             }
             for name, variable in self.trained.items()
         }
@@ -80,6 +81,15 @@ class Optimizer:
         self.scaled = settings.precision == "mixed_float16"
         self.loss_scale = tf.Variable(INITIAL_LOSS_SCALE if self.scaled else 1.0, trainable=False)
         self._finite_steps = tf.Variable(0, trainable=False)
+
+    def _by_muon(self, variable: Any) -> bool:
+        """Muon takes the convolutions' kernels, and leaves the other variables to AdamW."""
+        return self.settings.optimizer.name == "muon" and len(variable.shape) == 4
+
+    def _starting(self, variable: Any, starts: Mapping[str, float]) -> dict[str, Tensor]:
+        if self._by_muon(variable):
+            return muon.slots(tuple(variable.shape))
+        return {slot: tf.fill(variable.shape, float(start)) for slot, start in starts.items()}
 
     def state(self) -> dict[str, Any]:
         """Every variable that a checkpoint must hold."""
@@ -130,15 +140,18 @@ class Optimizer:
         rate = rate * _multiplier(self.settings, name)
         if factor is not None:
             gradient = gradient * factor
+        if self._by_muon(variable):
+            muon.update(variable, gradient, slots, self.settings.optimizer.momentum, rate, step)
+            return
         if self.settings.weight_decay and self.decays(name):
-            if kind == "adamw":
+            if kind in ("adamw", "muon"):
                 variable.assign(variable * (1 - rate * self.settings.weight_decay))
             else:
                 gradient = gradient + self.settings.weight_decay * variable
         arguments = (
             {"alpha": rate, "delta": gradient} if kind == "sgd" else {"lr": rate, "grad": gradient}
         )
-        if kind.startswith("adam"):
+        if "beta1" in self._constants:
             for beta in ("beta1", "beta2"):
                 arguments[f"{beta}_power"] = self._constants[beta] ** tf.cast(step + 1, tf.float32)
         handles = {slot: value.handle for slot, value in slots.items()}

@@ -74,6 +74,24 @@ def test_the_base_is_unchanged_and_its_cosine_is_part_of_the_score(rescored, bas
     np.testing.assert_allclose(own.scores(b, a), expected, atol=1e-4)
 
 
+def test_a_shared_scene_is_subtracted_from_the_match(rescored, data):
+    model, (a, b, _) = rescored[0], data.arrays["test_pairs"].T
+    weights, images = model.runner.get_weights(), data.arrays["test_images"]
+    maps = model.collect("frozen", data.images.load, images)["maps"]
+    summary = np.concatenate([maps.mean((1, 2)), np.sqrt(maps.var((1, 2)) + 1e-8)], axis=1)
+    summary -= weights["matcher/scene_norm/moving_mean"]
+    summary /= np.sqrt(weights["matcher/scene_norm/moving_variance"] + 1e-5)
+    scenes = dict(zip(images, unit(summary @ weights["matcher/scene/kernel"]), strict=True))
+    cosines = np.array([scenes[one] @ scenes[other] for one, other in zip(a, b, strict=True)])
+
+    match = encoded(model, data).compare(a, b, "score_parts")["match"]
+    model.runner.set_weights(weights | {"matcher/discount": np.float32(0)})
+    without = encoded(model, data).compare(a, b, "score_parts")["match"]
+    model.runner.set_weights(weights)
+    expected = weights["matcher/discount"] * cosines / 4
+    np.testing.assert_allclose(without - match, expected, atol=1e-4)
+
+
 def test_the_test_split_has_no_part_in_it(rescored, base, data, tmp_path):
     blind = copy.copy(data)
     blind.arrays = {key: values for key, values in data.arrays.items() if "test" not in key}

@@ -63,10 +63,11 @@ FITTED: Preset = {
 
 COSINE_HEAD = {"name": "metric", "cosine_scale": 12, "cosine_margin": 0, "label_smoothing": 0}
 FINETUNING: Preset = {
-    "matcher": COSINE_HEAD | {"channels": 1024},
+    "matcher": COSINE_HEAD | {"channels": 1024, "cosine_scale": 16, "cosine_margin": 0.15},
     "losses": {"cosine_margin": 1, "circle": 0.125},
     "augment": {"shift": 0.04},
-    "learning_rate": 0.002,
+    "optimizer": {"name": "muon"},
+    "learning_rate": 0.02,
     "schedule": {"name": "polynomial", "warmup": 0.1},
 }
 """What suits any convolutional backbone."""
@@ -86,7 +87,6 @@ FINETUNED: Preset = _FINETUNED_ANY | {
     "image_size": [128, 64],
     "grow": [0.5, 0.75, 1],
     "fit": _FINETUNED_ANY["fit"] | {"mirror": True},
-    "optimizer": {"name": "adam"},
     "weight_decay": 5e-4,
     "epochs": 11,
     "min_steps": 300,
@@ -99,6 +99,7 @@ FINETUNED_DINOV2: Preset = _FINETUNED_ANY | {
     "image_size": [224, 112],
     "matcher": COSINE_HEAD,
     "optimizer": {"name": "adamw"},
+    "learning_rate": 0.002,
     "learning_rate_multipliers": {"backbone": 0.03},
     "weight_decay": 0.05,
     "batch_size": 32,

@@ -7,6 +7,9 @@ from pairsight.tasks.reid.fit.sources import with_fit
 from pairsight.tasks.reid.presets import FINETUNING, PRESETS
 from pairsight.tasks.reid.settings import ReidRun
 
+RATE_KEYS = {"optimizer", "learning_rate"}
+"""A rate only suits its own optimizer, so either both change or neither."""
+
 
 def preset_run(name: str) -> ReidRun:
     return ReidRun.model_validate(PRESETS[name] | {"dataset": "", "model": name})
@@ -18,8 +21,8 @@ def finetuning(run: ReidRun, given: ReidRun) -> ReidRun:
     keys = [key for key in FINETUNING if getattr(given, key) == getattr(usual, key)]
     if given.matcher.name != "metric":
         return run
-    if given.optimizer != usual.optimizer:
-        keys = [key for key in keys if key != "learning_rate"]
+    if not RATE_KEYS <= set(keys):
+        keys = [key for key in keys if key not in RATE_KEYS]
     assert given.fit and run.fit
     changes = {key: getattr(better, key) for key in keys}
     stages = run.fit.stages or []
