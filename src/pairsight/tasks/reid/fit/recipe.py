@@ -21,7 +21,7 @@ def finetuning(run: ReidRun, given: ReidRun) -> ReidRun:
     keys = [key for key in FINETUNING if getattr(given, key) == getattr(usual, key)]
     if given.matcher.name != "metric":
         return run
-    if not RATE_KEYS <= set(keys):
+    if not set(keys) >= RATE_KEYS:
         keys = [key for key in keys if key not in RATE_KEYS]
     assert given.fit and run.fit
     changes = {key: getattr(better, key) for key in keys}
