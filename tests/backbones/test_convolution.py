@@ -44,6 +44,20 @@ def test_any_tile_on_any_map(images, height, width, tile):
 
 
 @pytest.mark.parametrize(
+    ("sides", "products"), [((4, 2), 18), ((2, 4), 18), ((2, 2), 9), ((2, 1), 3), ((1, 1), 1)]
+)
+def test_the_padding_of_a_short_axis_costs_no_products(sides, products):
+    def convolve(maps, kernel):
+        return winograd.convolve(maps, kernel, (4, 4))
+
+    assert_same_convolution(convolve, (3, *sides, 5), (3, 3, 5, 7))
+    specs = tf.TensorSpec((3, *sides, 5)), tf.TensorSpec((3, 3, 5, 7))
+    graph = tf.function(convolve, autograph=False).get_concrete_function(*specs).graph
+    kernels = [op.inputs[1].shape for op in graph.get_operations() if "MatMul" in op.type]
+    assert [shape.num_elements() for shape in kernels if shape[-2:] == (5, 7)] == [products * 35]
+
+
+@pytest.mark.parametrize(
     ("shape", "filters", "stride", "padding"),
     [((16, 14, 7, 256), 192, 1, "same"), ((2, 10, 7, 256), 512, 2, "valid")],
 )

@@ -22,6 +22,19 @@ LONGEST_TILE, LONGEST_SIDES = 7, 12
 COSTS, TRAINING_COSTS = (150, 90), (80, 40)
 MOST_KERNEL_VALUES = 2**26
 
+SHORT_AXES = {
+    1: ([[1]], [[0, 1, 0]], [[1]]),
+    2: ([[1, 1], [0, 1], [1, 0]], [[0, 1, 0], [0, -1, 1], [1, -1, 0]], [[1, 1, 0], [1, 0, 1]]),
+}
+"""The `_transforms` of a whole axis of one or two cells. Its padding needs no products."""
+
+
+def _tiling(length: int, tile: int) -> tuple[int, int]:
+    """Along one axis: the number of tiles, and of products in each."""
+    if length in SHORT_AXES:
+        return 1, len(SHORT_AXES[length][0])
+    return math.ceil(length / tile), tile + 2
+
 
 def best_tile(shape: tuple[int, int, int, int], filters: int, training: bool) -> Tile | None:
     """The cheapest tile for an input of this shape, or None if the direct way is cheaper."""
@@ -32,11 +45,11 @@ def best_tile(shape: tuple[int, int, int, int], filters: int, training: bool) ->
     direct = 9 * channels * filters * (images * height * width + kernel_cost)
     costs: dict[Tile | None, float] = {None: direct}
     for down, across in product(range(1, LONGEST_TILE + 1), repeat=2):
-        kernel = (down + 2) * (across + 2) * channels * filters
-        tiles = math.ceil(height / down), math.ceil(width / across)
+        tiles, sizes = zip(_tiling(height, down), _tiling(width, across), strict=True)
+        kernel = math.prod(sizes) * channels * filters
         if down + across > LONGEST_SIDES or kernel * min(tiles) > MOST_KERNEL_VALUES:
             continue
-        maps = images * math.prod(tiles) * (down + 2) * (across + 2) * (channels + filters)
+        maps = images * math.prod(tiles) * math.prod(sizes) * (channels + filters)
         moving = maps * (map_cost + height + width) + kernel * kernel_cost
         costs[down, across] = images * math.prod(tiles) * kernel + transforms * moving
     return min(costs, key=costs.__getitem__)
@@ -48,7 +61,10 @@ def _transforms(length: int, tile: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 
     The transformed axis is ordered by point, and then by tile.
     """
-    size, tiles = tile + 2, math.ceil(length / tile)
+    if length in SHORT_AXES:
+        inward, spread, outward = map(np.array, SHORT_AXES[length])
+        return inward, spread, outward
+    tiles, size = _tiling(length, tile)
     # These points, with infinity, come within a few percent of the least rounding error.
     tangents = np.tan(np.pi * (np.arange(1, size) / size - 0.5))
     points = np.sign(tangents) * np.abs(tangents) ** 0.8
@@ -80,11 +96,11 @@ def convolve(maps: tf.Tensor, kernel: tf.Tensor, tile: Tile) -> tf.Tensor:
     """`tf.nn.conv2d(maps, kernel, 1, "SAME")`, up to rounding."""
     channels, filters = kernel.shape[2:]
     # The kernel's gradient is held once for each tile of the first axis.
-    axes = sorted((1, 2), key=lambda axis: math.ceil(maps.shape[axis] / tile[axis - 1]))
-    lengths, sizes = [maps.shape[axis] for axis in axes], [tile[axis - 1] + 2 for axis in axes]
+    axes = sorted((1, 2), key=lambda axis: _tiling(maps.shape[axis], tile[axis - 1])[0])
     inward, spread, outward = zip(
         *(_transforms(maps.shape[axis], tile[axis - 1]) for axis in axes), strict=True
     )
+    lengths, sizes = [maps.shape[axis] for axis in axes], [len(matrix) for matrix in spread]
     taps = np.einsum("ai,bj->ab" + ("ij" if axes[0] == 1 else "ji"), *spread).reshape(-1, 9)
     weights = tf.reshape(_apply(taps, kernel), (sizes[0], 1, sizes[1], channels, filters))
 
