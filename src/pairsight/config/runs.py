@@ -46,8 +46,7 @@ def _suited_to_backbone(settings: RunSettings, given: Mapping[str, Any]) -> RunS
         and pretrained
         and not (own_rates or settings.learning_rate_multipliers)
     ):
-        # Muon's rates are ten times Adam's, and it leaves a transformer's layers to AdamW.
-        factor = backbone.rate_factor / (10 if settings.optimizer.name == "muon" else 1)
+        factor = backbone.rate_factor / settings.optimizer.dense_rate_excess()
         changes["learning_rate_multipliers"] = {settings.backbone_scope: factor}
     return settings.model_copy(update=changes)
 

@@ -33,6 +33,13 @@ class OptimizerSettings(Named):
     l2: Rate = 0
     """For `ftrl`."""
 
+    def usual_rate(self) -> float:
+        return 0.001 if self.name.startswith("adam") else 0.01
+
+    def dense_rate_excess(self) -> float:
+        """Muon leaves dense layers to AdamW, at a rate ten times AdamW's usual one."""
+        return 10 if self.name == "muon" else 1
+
 
 class ScheduleSettings(Named):
     name: Literal["fixed", "exponential", "polynomial", "stepped", "cosine"] = "stepped"
@@ -111,6 +118,8 @@ class RunSettings(JobSettings):
     }
     """When a run changes a key of its preset, the preset's values for these no longer apply."""
     backbone_scope: ClassVar[str] = "backbone"
+    mining_sections: ClassVar[tuple[str, ...]] = ()
+    """The keys whose `run` may name the `mining_run`."""
 
     dataset: str
     """A name under `datasets`."""
@@ -218,7 +227,8 @@ class RunSettings(JobSettings):
 
     def mining_run(self) -> str | None:
         """The run whose model mines this run's training list."""
-        return None
+        sections = (getattr(self, key) for key in self.mining_sections)
+        return next((section.run for section in sections if section), None)
 
     def evaluation_runs(self) -> list[str]:
         """Other runs whose models this run's evaluation uses."""

@@ -9,7 +9,7 @@ from pairsight.core.settings import RunSettings
 def learning_rate(settings: RunSettings, plan: Budget, step: int) -> float:
     """The rate of the update that takes the run from `step` to `step + 1`."""
     schedule = settings.schedule
-    rate = settings.learning_rate or (0.001 if settings.optimizer.name.startswith("adam") else 0.01)
+    rate = settings.learning_rate or settings.optimizer.usual_rate()
     warmup = schedule.warmup_steps
     if warmup is None:
         warmup = round(schedule.warmup * plan.steps)

@@ -56,7 +56,7 @@ class Origin:
         values = settings.training_key()
         for role, section, key in (
             ("weights", "weights", "source"),
-            *(("miner", section, "run") for section in ("hard_negatives", "lookalikes", "base")),
+            *(("miner", section, "run") for section in settings.mining_sections),
         ):
             if role in self.earlier and values.get(section):
                 values[section][key] = None

@@ -10,6 +10,7 @@ from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.fit import candidates, sample
+from pairsight.tasks.reid.fit.recipe import finetuning
 from pairsight.tasks.reid.fit.solve import Rows, unit
 from pairsight.tasks.reid.presets import PRESETS
 
@@ -123,3 +124,19 @@ def test_a_run_that_cannot_work_is_refused(values, message):
 def test_another_backbone_drops_what_only_suits_the_presets_own(backbone):
     run = engine.run_settings(model="finetuned", backbone=backbone)
     assert (run.endpoint, run.grow, run.freeze) == (None, None, [])
+
+
+@pytest.mark.parametrize(
+    ("own", "optimizer", "rate"),
+    [
+        ({}, "muon", 0.02),
+        ({"learning_rate": 1e-4}, "adam", 1e-4),
+        ({"optimizer": "momentum"}, "momentum", None),
+        ({"optimizer": "adamw", "learning_rate": 0.001}, "adamw", 0.001),
+    ],
+)
+def test_auto_never_pairs_one_optimizer_with_anothers_rate(own, optimizer, rate):
+    given = engine.run_settings(model="auto", effort="standard", backbone="small", fit=FIXED, **own)
+    run = finetuning(given, given)
+    assert (run.optimizer.name, run.learning_rate) == (optimizer, rate)
+    assert "circle" in run.losses

@@ -62,17 +62,19 @@ FITTED: Preset = {
 }
 
 COSINE_HEAD = {"name": "metric", "cosine_scale": 12, "cosine_margin": 0, "label_smoothing": 0}
-FINETUNING: Preset = {
-    "matcher": COSINE_HEAD | {"channels": 1024, "cosine_scale": 16, "cosine_margin": 0.15},
+_ANY_BACKBONE: Preset = {
     "losses": {"cosine_margin": 1, "circle": 0.125},
     "augment": {"shift": 0.04},
+    "schedule": {"name": "polynomial", "warmup": 0.1},
+}
+FINETUNING: Preset = _ANY_BACKBONE | {
+    "matcher": COSINE_HEAD | {"channels": 1024, "cosine_scale": 16, "cosine_margin": 0.15},
     "optimizer": {"name": "muon"},
     "learning_rate": 0.02,
-    "schedule": {"name": "polynomial", "warmup": 0.1},
 }
 """What suits any convolutional backbone."""
 
-_FINETUNED_ANY: Preset = FINETUNING | {
+_FINETUNED_ANY: Preset = _ANY_BACKBONE | {
     "fit": {"keeps": None, "holds_out": True, "most_images": 4000},
     "last_stride": 2,
     "sampler": "identities",
@@ -80,7 +82,9 @@ _FINETUNED_ANY: Preset = FINETUNING | {
     "precision": "auto",
 }
 
-FINETUNED: Preset = _FINETUNED_ANY | {
+FINETUNED: Preset = {
+    **_FINETUNED_ANY,
+    **FINETUNING,
     "backbone": "resnet18",
     "endpoint": "layer3",
     "freeze": ["backbone/stem"],

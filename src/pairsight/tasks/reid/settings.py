@@ -86,6 +86,7 @@ class ReidRun(RunSettings):
         "matcher": ("losses",),
         "image_size": ("patches",),
     }
+    mining_sections = ("base", "hard_negatives", "lookalikes")
 
     steps: NonNegativeInt | None = None
     """Instead of `epochs`. With `fit` it may be 0."""
@@ -202,10 +203,6 @@ class ReidRun(RunSettings):
     def needs_identities(self) -> bool:
         """Whether a loss chooses its own pairs in a batch, or reads its identities."""
         return set(self.loss_weights(design_of(self.matcher.name).losses)) != {"pair"}
-
-    def mining_run(self) -> str | None:
-        earlier = self.base or self.hard_negatives or self.lookalikes
-        return earlier.run if earlier else None
 
     def check_miner(self, miner: Self) -> None:
         checks.check_miner(self, miner)
