@@ -18,7 +18,7 @@ runs:
   cells: &rescorer
     <<: *run
     model: rescorer
-    base: finetuned
+    base: {run: finetuned, stages: [layer2, layer3]}
   concat: &original
     <<: *rescorer
     matcher: concat
@@ -44,6 +44,16 @@ runs:
     matcher: stacked
     width: 32
 
+  cells_early:
+    <<: *rescorer
+    base: finetuned
+  concat_early:
+    <<: *original
+    base: finetuned
+    dropout: 0.3
+    losses: {pair: 1, match: 0.5}
+    steps: 2000
+
   DCSL_inception_v1: &alone
     <<: *run
     model: DCSL_inception_v1
@@ -61,6 +71,8 @@ runs:
   MultiHeadAttentionBaseModel_set_share_softmax:
     <<: *alone
     model: MultiHeadAttentionBaseModel_set_share_softmax
-    width: 32
+    matcher: {subtracts: true, heads: 2}  # 32 channels a head, as at full size
+    optimizer: muon
+    steps: 1200
 
 results_dir: results-cuhk03-cpu

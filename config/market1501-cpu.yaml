@@ -37,6 +37,7 @@ runs:
     dataset: market1501
     model: rescorer
     base: finetuned_long
-    augment: {flip: false}  # it halves the encoding
+    epochs: 16
+    learning_rate: 0.01
 
 results_dir: results-market1501-cpu

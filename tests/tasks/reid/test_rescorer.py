@@ -11,10 +11,14 @@ from support.commands import pairsight as command
 from support.project import Project
 
 from pairsight.config.loading import parse_config
+from pairsight.core.model_folder import ModelFolder
 from pairsight.core.sampling import Part
+from pairsight.data import augment
 from pairsight.errors import UserError
 from pairsight.tasks.reid import shortlists
 from pairsight.tasks.reid.fit.solve import unit
+from pairsight.tasks.reid.rescorer.settings import BaseSettings
+from pairsight.tasks.reid.rescorer.stages import below_the_top
 from pairsight.tasks.reid.scoring import Encoded
 
 # Its embedding pools the whole image, so it cannot tell where a colour lies. Cells can.
@@ -72,6 +76,45 @@ def test_the_base_is_unchanged_and_its_cosine_is_part_of_the_score(rescored, bas
     expected = encoded(base, data).scores(a, b) + weight * match
     np.testing.assert_allclose(own.scores(a, b), expected, atol=1e-4)
     np.testing.assert_allclose(own.scores(b, a), expected, atol=1e-4)
+
+
+def test_it_reads_the_stages_that_it_is_given_averaged_onto_the_grid(base, data, tmp_path):
+    shown = {"run": "first", "stages": ["stage1", "stage2"], "grid": [8, 2]}
+    model, _ = engine.produced(data, tmp_path, base, **RESCORER | {"base": shown, "weights": None})
+    images = data.arrays["test_images"][:4]
+    found = model.collect("frozen", data.images.load, images)["maps"]
+    pixels = np.stack([augment.resize(data.images.load(image), (32, 16)) for image in images])
+    maps = model.runner.network.base.embed_with_maps(pixels)[1]
+    fine, coarse = np.asarray(maps["stage1"]), np.asarray(maps["stage2"])
+    means = fine.reshape(4, 8, 2, 2, 4, 16).mean((2, 4)), coarse.reshape(4, 8, 2, 2, 32).mean(3)
+    np.testing.assert_allclose(found, np.concatenate(means, -1), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("values", "asked", "stages", "grid"),
+    [
+        ({}, {}, ["layer1", "layer2"], (16, 4)),
+        ({}, {"grid": [4, 4]}, ["layer1", "layer2"], (4, 4)),
+        ({}, {"stages": ["layer3"]}, ["layer3"], None),
+        ({"image_size": [256, 128]}, {}, ["layer1", "layer2"], (16, 4)),
+        ({"image_size": [64, 128]}, {}, ["layer1", "layer2"], (8, 8)),
+        ({"endpoint": "layer4"}, {}, ["layer2", "layer3"], (8, 4)),
+        ({"endpoint": "layer2"}, {}, None, None),
+        ({"model": "fitted"}, {}, None, None),
+        ({"model": "finetuned_dinov2"}, {}, None, None),
+    ],
+)
+def test_by_default_it_reads_below_the_top_of_a_trained_base(values, asked, stages, grid):
+    first = engine.run_settings(**{"model": "finetuned"} | values)
+    found = below_the_top(BaseSettings(run="first", **asked), first)
+    assert (found.stages, found.grid) == (stages, grid)
+
+
+def test_the_model_records_the_stages_that_were_chosen_for_it(data, tmp_path):
+    first, _ = engine.produced(data, tmp_path / "first", **BASE | {"endpoint": "stage4"})
+    chosen = rescorer(data, tmp_path / "second", first, steps=2).settings.base
+    stored = ModelFolder(tmp_path / "second").description["settings"]["base"]
+    assert stored["stages"] == chosen.stages == ["stage2", "stage3"]
 
 
 def test_a_shared_scene_is_subtracted_from_the_match(rescored, data):

@@ -8,6 +8,7 @@ from pairsight.core.model import Model
 from pairsight.core.workshop import Product, Workshop
 from pairsight.data import augment
 from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid.rescorer.stages import below_the_top
 from pairsight.tasks.reid.scoring import encode
 from pairsight.tasks.reid.settings import ReidRun
 
@@ -32,7 +33,12 @@ def _cached(model: Model[ReidRun], data: Dataset) -> dict[str, np.ndarray]:
 def make_rescorer(workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:
     base: Model[ReidRun] = workshop.miner()
     weights = {f"base/{name}": array for name, array in workshop.weights(base).items()}
-    own = {"backbone": base.settings.backbone, "image_size": base.settings.framing()[0]}
+    assert settings.base
+    own = {
+        "backbone": base.settings.backbone,
+        "image_size": base.settings.framing()[0],
+        "base": below_the_top(settings.base, base.settings),
+    }
     settings, data = settings.model_copy(update=own), copy.copy(data)
     data.meta = data.meta | {
         "base": base.settings.model_dump(mode="json"),

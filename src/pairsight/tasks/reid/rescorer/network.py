@@ -15,9 +15,9 @@ from pairsight.tasks.reid.fit.network import FittedNetwork
 from pairsight.tasks.reid.matchers import MATCHERS
 from pairsight.tasks.reid.matchers.base import Context, Features
 from pairsight.tasks.reid.network import MatchingNetwork, PairNetwork, endpoints_of
+from pairsight.tasks.reid.rescorer.stages import MOST_CELLS
 from pairsight.tasks.reid.settings import ReidRun
 
-MOST_CELLS = 64
 LOGIT_SCALE = 32.0
 """A matcher's logit is divided by this, which brings it near the range of a cosine."""
 

@@ -19,7 +19,8 @@ class BaseSettings(Named):
     run: str
     """The finished run whose frozen features the matcher learns from, and whose score it joins."""
     stages: list[str] | None = Field(None, min_length=1)
-    """The endpoints of its backbone that the matcher reads. By default the last two stages."""
+    """The endpoints of its backbone that the matcher reads. By default the two stages below the
+    top of a trained one, and otherwise the last two."""
     grid: ImageSize | None = None
     """Rows and columns that they are averaged to. By default the coarsest stage's, halved until
     there are at most 64 cells."""
