@@ -50,9 +50,9 @@ runs:
   concat_early:
     <<: *original
     base: finetuned
-    dropout: 0.3
+    dropout: 0.4
     losses: {pair: 1, match: 0.5}
-    steps: 2000
+    steps: 5000
 
   DCSL_inception_v1: &alone
     <<: *run
