@@ -1,10 +1,11 @@
 """Which of its base's maps a rescorer reads."""
 
 from pairsight.backbones.catalog import get_backbone
+from pairsight.tasks.reid.fit.settings import usual_stages
 from pairsight.tasks.reid.rescorer.settings import BaseSettings
 from pairsight.tasks.reid.settings import ReidRun
 
-MOST_CELLS, FINEST_STRIDE = 64, 4
+MOST_CELLS = 64
 
 
 def below_the_top(asked: BaseSettings, base: ReidRun) -> BaseSettings:
@@ -13,8 +14,7 @@ def below_the_top(asked: BaseSettings, base: ReidRun) -> BaseSettings:
     The top has learnt the training images by heart, and leaves a matcher nothing to learn.
     """
     backbone = get_backbone(base.backbone)
-    top = backbone.stride(base.top_endpoint())
-    finer = [name for name in backbone.pyramid if FINEST_STRIDE <= backbone.stride(name) < top]
+    finer = usual_stages(base.backbone, base.top_endpoint())[:-1] if backbone.pyramid else []
     if asked.stages or len(finer) < 2 or not base.gradient_run():
         return asked
     rows, columns = (-(-side // backbone.stride(finer[-1])) for side in base.image_size)
