@@ -98,7 +98,7 @@ def devices() -> Devices:
 def trainer(material: Material, data: Dataset, on: Devices | None = None, **keys: Any) -> Trainer:
     """What the workflow's `train` job builds for a run with these keys."""
     on, task = on or devices(), get_task("reid")
-    from pairsight.backbones.convert import prepare_weights
+    from pairsight.backbones.convert import prepare_all
     from pairsight.training.loop import Trainer
     from pairsight.training.setup import initial_model
 
@@ -106,9 +106,7 @@ def trainer(material: Material, data: Dataset, on: Devices | None = None, **keys
     settings = resolve_run(get_outline(task.name), usual | keys)
     folder, weights = Path(tempfile.mkdtemp(dir=material.work)), None
     if settings.weights.source != "none":
-        prepare_weights(
-            settings.backbone, settings.weights, weights := folder / "start.safetensors"
-        )
+        prepare_all(settings.starting_weights(), weights := folder / "start.safetensors")
     sampler = task.sampler(settings, data)
     plan = budget(settings, sampler.batch_size, sampler.batches_per_epoch)
     model, _ = initial_model(task, settings, data, plan, on, weights)

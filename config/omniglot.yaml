@@ -16,6 +16,7 @@ runs:
     image_size: [64, 64]
     dataset: omniglot
     weights: none
+    adapts: []
     width: 64
     sampler: identities
     batch_size: 32

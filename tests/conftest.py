@@ -37,3 +37,22 @@ def messages(caplog, monkeypatch):
     monkeypatch.setattr(logger, "propagate", False)
     caplog.set_level(logging.INFO, "pairsight")
     return caplog
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A stand-in for Hugging Face, with empty caches and little patience."""
+    from huggingface_hub import constants
+    from support.hub import stand_in_hub
+
+    with stand_in_hub() as served:
+        template = served.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", served.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+        monkeypatch.setattr("pairsight.backbones.hub.PATIENCE", (0.5, 0.5))
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        monkeypatch.setenv("PAIRSIGHT_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield served

@@ -37,6 +37,8 @@ class Settings(BaseModel):
                 del values[name]
             elif isinstance(value, Settings):
                 values[name] = value.keyed()
+            elif isinstance(value, list) and all(isinstance(item, Settings) for item in value):
+                values[name] = [item.keyed() for item in value]
         return values
 
 

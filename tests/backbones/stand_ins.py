@@ -9,7 +9,7 @@ import tensorflow as tf
 from backbones.slim import fill
 
 from pairsight.backbones.build import build_backbone
-from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.convert import prepare_all
 from pairsight.backbones.convolution import fast_convolutions
 from pairsight.backbones.normalization import NormSettings
 from pairsight.backbones.settings import WeightSettings
@@ -47,7 +47,7 @@ def build(name, endpoints, size=(None, None), **options):
 def start(name, model, folder, backbones=None, **settings):
     """Prepare the weights and load them, as the workflow's two rules do."""
     settings = WeightSettings(**{**settings, "source": str(settings.get("source", "imagenet"))})
-    prepare_weights(name, settings, folder / "prepared.safetensors")
+    prepare_all({name: settings}, folder / "prepared.safetensors")
     return warm_start(model, backbones or [model], folder / "prepared.safetensors", settings)
 
 

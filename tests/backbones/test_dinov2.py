@@ -7,8 +7,8 @@ from backbones.stand_ins import assert_close, build, on_one, start
 from safetensors.numpy import save_file
 from support import engine
 from support.cases import MODULES, reid
+from support.hub import need_weights
 
-from pairsight.backbones import download
 from pairsight.errors import UserError
 from pairsight.tasks.reid.presets import PRESETS
 
@@ -26,12 +26,9 @@ def assert_matches_transformers(name, size, blocks, folder, **weights):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", fill.SIZES)
-def test_small_matches_the_publishers_network(size, tmp_path, monkeypatch):
-    monkeypatch.setattr(download, "RETRY_WAITS", ())
-    try:
-        assert_matches_transformers("small", size, ["block6", "block12"], tmp_path)
-    except download.DownloadError as error:
-        pytest.skip(f"Hugging Face cannot be reached: {error}")
+def test_small_matches_the_publishers_network(size, tmp_path):
+    need_weights("dinov2_small")
+    assert_matches_transformers("small", size, ["block6", "block12"], tmp_path)
 
 
 @pytest.mark.slow

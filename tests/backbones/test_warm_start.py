@@ -9,7 +9,7 @@ from backbones.stand_ins import build, slim_values, start, write_checkpoint
 from safetensors.numpy import save_file
 
 from pairsight.backbones.build import named_variables
-from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.convert import prepare_all
 from pairsight.backbones.settings import WeightSettings
 from pairsight.backbones.warm_start import warm_start
 from pairsight.errors import UserError
@@ -156,7 +156,7 @@ def test_a_matching_head_does_not_hide_a_random_backbone(earlier, tmp_path):
 def test_unreadable_weights(tmp_path, name, file, content, message):
     (tmp_path / file).write_bytes(content)
     with pytest.raises(UserError, match=message):
-        prepare_weights(name, WeightSettings(source=str(tmp_path / file)), tmp_path / "out")
+        prepare_all({name: WeightSettings(source=str(tmp_path / file))}, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

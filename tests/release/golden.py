@@ -38,7 +38,11 @@ STEADIER = {
     "align": BRIEF | {"batch_size": 4, "seed": 1},
     "text": {"batch_size": 4, "image_size": [16, 16]},
 }
-RUNS = {name: run | STEADIER.get(name, {}) for name, run in tiny.RUNS.items()}
+AS_WRITTEN = ("concat", "stacked", "four_way", "align", "gated", "embedding", "mined")
+RUNS = {
+    name: run | STEADIER.get(name, {}) | ({"adapts": []} if name in AS_WRITTEN else {})
+    for name, run in tiny.RUNS.items()
+}
 FOREIGN = {"timm": ("resnet18", "timm.safetensors"), "slim": ("inception_v1", "slim.ckpt")}
 """Files in other frameworks' layouts, which are converted and not trained from."""
 # Named one by one, since a run added to the report would move its conclusions.

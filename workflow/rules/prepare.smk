@@ -60,6 +60,7 @@ use rule check as check_elsewhere with:
         str(paths.logs / "{run}" / "check-{dataset}.log"),
 
 
-# A mistake in a list or a setting is the same on every attempt. Snakemake ignores `retries: 0`.
-for checking in (rules.ingest, rules.check, rules.check_elsewhere):
+# A mistake in a list or a setting is the same on every attempt, and a download has its own retries.
+# Snakemake ignores `retries: 0`.
+for checking in (rules.ingest, rules.weights, rules.check, rules.check_elsewhere):
     checking.rule.restart_times = 0

@@ -1,11 +1,13 @@
 """Builds a backbone as a Keras model, and gives any model's variables stable names."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import keras
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
+from pairsight.backbones.settings import WeightSettings
 from pairsight.errors import UserError
 from pairsight.plugins import resolved
 
@@ -18,15 +20,21 @@ def build_backbone(
     norm: NormSettings,
     last_stride: int = 2,
     scope: str = "backbone",
+    weights: WeightSettings | None = None,
 ) -> keras.Model:
-    """A model from RGB images in 0..255 to a dict of the maps at `endpoints`."""
-    backbone = get_backbone(name)
+    """A model from RGB images in 0..255 to a dict of the maps at `endpoints`.
+
+    It follows the conventions of `weights`, and does not load them.
+    """
+    backbone, weights = get_backbone(name), weights or WeightSettings()
+    norm = replace(norm, timm_layout=weights.layout == "timm")
     if not endpoints:
         raise ValueError(f"No endpoint of {name} is asked for.")
     for endpoint in endpoints:
         backbone.check(endpoint, image_size, last_stride)
     images = keras.Input((*image_size, 3), dtype="float32", name="images")
-    mean, std = backbone.scaling.mean, backbone.scaling.std
+    mean = [255 * share for share in weights.mean or ()] or backbone.scaling.mean
+    std = [255 * share for share in weights.std or ()] or backbone.scaling.std
     scaled = keras.layers.Rescaling(
         scale=[1 / spread for spread in std],
         offset=[-centre / spread for centre, spread in zip(mean, std, strict=True)],
@@ -44,6 +52,15 @@ def build_backbone(
         f"The builder of backbone '{name}' does not give {absent}. "
         "Make it yield every endpoint that it is registered with."
     )
+
+
+def scopes_through(name: str, endpoint: str, image_size: tuple[int, int]) -> list[str]:
+    """The outermost scopes of the variables that lead to `endpoint`."""
+    with keras.StatelessScope(initialize_variables=False):
+        model = build_backbone(
+            name, endpoints=[endpoint], image_size=image_size, norm=NormSettings()
+        )
+    return list(dict.fromkeys(variable.split("/")[0] for variable in named_variables(model)))
 
 
 def named_variables(layer: keras.Layer) -> dict[str, keras.Variable]:

@@ -22,7 +22,7 @@ class Source:
     """Where pretrained weights are published."""
 
     location: str
-    """A URL, or `hf:<owner>/<model>/<file>` on Hugging Face."""
+    """A URL, or `hf:<owner>/<model>[@<revision>]/<file>` on Hugging Face."""
     checksum: str | None = None
     """`sha256:<hex>` or `md5:<hex>`."""
 
@@ -31,11 +31,21 @@ class Source:
         return self.location.rpartition("/")[2]
 
     @property
+    def on_hub(self) -> bool:
+        return self.location.startswith("hf:")
+
+    @property
+    def model(self) -> str:
+        return self.location.removeprefix("hf:").rpartition("/")[0].partition("@")[0]
+
+    @property
+    def revision(self) -> str | None:
+        return self.location.rpartition("/")[0].partition("@")[2] or None
+
+    @property
     def address(self) -> str:
         """Where a person finds the file."""
-        model = self.location.removeprefix("hf:").removesuffix(f"/{self.file_name}")
-        on_hub = self.location.startswith("hf:")
-        return f"{self.file_name} of {model} on Hugging Face" if on_hub else self.location
+        return f"{self.file_name} of {self.model} on Hugging Face" if self.on_hub else self.location
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Backbone:
     `module:function` of that. By default, timm's ResNet names are recognised."""
     rate_factor: float | None = None
     """What a preset's learning rate is multiplied by for its pretrained layers."""
+    archive: Source | None = None
+    """TF-slim's own release, which `weights` may be a port of."""
 
     def __post_init__(self) -> None:
         if not self.endpoints:
@@ -125,6 +137,20 @@ _NETS = "pairsight.backbones.nets"
 _SLIM = "https://storage.googleapis.com/download.tensorflow.org/models"
 _KERAS = "https://storage.googleapis.com/tensorflow/keras-applications"
 _IMAGENET = Scaling((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+_PORTS = {
+    "inception_v3": Source(
+        "hf:timm/inception_v3.tv_in1k/model.safetensors",
+        "sha256:9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
+    ),
+    "inception_v4": Source(
+        "hf:timm/inception_v4.tf_in1k/model.safetensors",
+        "sha256:a756a086851c8d5a8de135ec15c76b90ea56cb5aef450e3299107e659e725bb1",
+    ),
+    "inception_resnet_v2": Source(
+        "hf:timm/inception_resnet_v2.tf_in1k/model.safetensors",
+        "sha256:dbea26b13a5fc8351919fed6a94222c0577ce324b2765fd081a798f837ca9d72",
+    ),
+}
 
 
 def _mixed(stage: int, letters: str) -> str:
@@ -150,14 +176,16 @@ def _inception(
         if unpadded and (stride != before or endpoint in unpadded.split()):
             side += 2 * before
         sizes[endpoint], before = side, stride
+    archive = Source(f"{_SLIM}/{name}_{date}.tar.gz", sha256 and f"sha256:{sha256}")
     return Backbone(
         name,
         f"{_NETS}.{name}:build",
         endpoints,
         min_size=side,
         min_sizes=sizes,
-        weights=Source(f"{_SLIM}/{name}_{date}.tar.gz", sha256 and f"sha256:{sha256}"),
+        weights=_PORTS.get(name, archive),
         slim_scope=scope,
+        archive=archive,
     )
 
 

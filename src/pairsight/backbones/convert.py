@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pairsight.backbones.catalog import Backbone, get_backbone
-from pairsight.backbones.download import DownloadError, fetch_weights
+from pairsight.backbones.download import fetch_weights
+from pairsight.backbones.hub import DownloadError
+from pairsight.backbones.hub_models import check_model
 from pairsight.backbones.locate import files_of
 from pairsight.backbones.prepared import (
     HEAD,
@@ -15,8 +17,9 @@ from pairsight.backbones.prepared import (
     read_safetensors,
     scopes_of,
 )
-from pairsight.backbones.readers import from_timm, read_keras, read_slim
-from pairsight.backbones.settings import WeightSettings
+from pairsight.backbones.readers import from_timm, read_keras, read_slim, with_timm_names
+from pairsight.backbones.settings import CONVENTIONS, WeightSettings
+from pairsight.backbones.timm_inceptions import FIRST_KERNELS, from_timm_inception
 from pairsight.errors import UserError, suggest
 from pairsight.files import Json
 from pairsight.plugins import resolved
@@ -24,13 +27,8 @@ from pairsight.plugins import resolved
 _SLIM_HEADS = ("Logits", "AuxLogits", "fc6", "fc7", "fc8")
 
 
-def prepare_weights(backbone_name: str, settings: WeightSettings, target: Path) -> None:
-    """Fetch the weights if need be, and write them to `target` under Pairsight's names."""
-    _prepared(backbone_name, settings).write(target)
-
-
 def prepare_all(weights: Mapping[str, WeightSettings], target: Path) -> None:
-    """The same for each backbone of a run, into one file."""
+    """Fetch each backbone's weights if need be, and write them under Pairsight's names."""
     try:
         first, *joined = (_prepared(*entry) for entry in weights.items())
     except DownloadError as error:
@@ -59,14 +57,18 @@ def _how_to_supply(weights: Mapping[str, WeightSettings]) -> str:
 
 def _prepared(backbone_name: str, settings: WeightSettings) -> Prepared:
     backbone = get_backbone(backbone_name)
+    conventions = check_model(settings.source, backbone_name) if settings.on_hub else {}
     path = fetch_weights(backbone_name, settings)
     source = settings.url or settings.source
     kind, names = _kind(path), "backbone"
     if kind == "safetensors":
         arrays, metadata = read_safetensors(path)
+        arrays = arrays if backbone.converter else with_timm_names(arrays)
         converter = backbone.converter or (from_timm if "conv1.weight" in arrays else None)
-        if "conv1.weight" not in arrays and _is_network(path, arrays):
-            names = metadata.get("names", "network")
+        if backbone.archive and arrays.keys() & FIRST_KERNELS:
+            arrays = from_timm_inception(arrays, backbone)
+        elif "conv1.weight" not in arrays and _is_network(path, arrays):
+            names, conventions = metadata.get("names", "network"), _trained_with(path, backbone)
             if "projection/kernel" in arrays and _stored_settings(path).get("fit"):
                 arrays, names = _backbone_of_fitted(path, arrays, backbone.name), "backbone"
         elif converter and "names" not in metadata:
@@ -84,12 +86,24 @@ def _prepared(backbone_name: str, settings: WeightSettings) -> Prepared:
     arrays = _renamed(arrays, settings.rename, root, source)
     if root:
         _check_fits(arrays, backbone, source)
-    return Prepared(arrays, names, backbone.name, source)
+    if backbone.archive and any(n.endswith("Conv2d_2a_3x3/BatchNorm/gamma") for n in arrays):
+        conventions |= {"layout": "timm"} if kind == "safetensors" else {}
+    return Prepared(arrays, names, backbone.name, source, conventions)
 
 
 def _stored_settings(path: Path) -> Json:
-    description = path.with_name("model.json")
-    return dict(json.loads(description.read_bytes())["settings"]) if description.is_file() else {}
+    """Of the run whose backbone the model holds."""
+    if not (file := path.with_name("model.json")).is_file():
+        return {}
+    description = json.loads(file.read_bytes())
+    return dict(description.get("meta", {}).get("base") or description["settings"])
+
+
+def _trained_with(path: Path, backbone: Backbone) -> Json:
+    settings = _stored_settings(path)
+    joined = {view["name"]: view for view in (settings.get("fit") or {}).get("joined", [])}
+    weights = joined.get(backbone.name, settings).get("weights") or {}
+    return {key: weights[key] for key in CONVENTIONS if weights.get(key)}
 
 
 def _backbone_of_fitted(path: Path, arrays: Arrays, name: str) -> Arrays:

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
+from pairsight.backbones import hub
 from pairsight.backbones.catalog import Source, get_backbone
 from pairsight.backbones.locate import files_of, locate
 from pairsight.backbones.settings import WeightSettings
@@ -22,31 +23,40 @@ from pairsight.files import atomic_folder, cache_folder, file_digest, value_dige
 log = logging.getLogger(__name__)
 
 RETRY_WAITS = (1.0, 4.0, 15.0)
-TIMEOUT = 60
+TIMEOUT = 20
 _GZIP = b"\x1f\x8b"
 _TABLE_END = bytes.fromhex("57fb808b247547db")
 
 
-class DownloadError(UserError):
-    """The server could not be reached, or did not deliver the file."""
-
-
 def fetch_weights(backbone_name: str, settings: WeightSettings) -> Path:
     """The local, unpacked weights: a file, or the prefix of a V2 checkpoint."""
-    published = get_backbone(backbone_name).weights
-    checksum = f"sha256:{settings.sha256.lower()}" if settings.sha256 else None
     if settings.path is not None:
-        return _local(locate(settings.path), checksum, published)
+        backbone = get_backbone(backbone_name)
+        return _local(
+            locate(settings.path), _checksum(settings), backbone.archive or backbone.weights
+        )
     if settings.source == "none":
         raise UserError("`weights` is none, so there is nothing to fetch. Set it to imagenet.")
     source = download_source(backbone_name, settings)
+    if source.on_hub and not source.checksum:
+        return _from_hub(source)
     return _cached(cache_entry(source), lambda folder: _download(source, folder))
 
 
+def _checksum(settings: WeightSettings) -> str | None:
+    return settings.sha256 and f"sha256:{settings.sha256.lower()}"
+
+
 def download_source(backbone_name: str, settings: WeightSettings) -> Source:
-    """Where the `imagenet` weights come from."""
-    published = get_backbone(backbone_name).weights
-    checksum = settings.sha256 and f"sha256:{settings.sha256.lower()}"
+    """Where weights that have no path come from."""
+    backbone, checksum = get_backbone(backbone_name), _checksum(settings)
+    if settings.on_hub:
+        return Source(f"{settings.source}/model.safetensors", checksum)
+    published = backbone.weights
+    if published and checksum != published.checksum:
+        # A mirror or a checksum that is not the port's stands for TF-slim's own archive.
+        other = not settings.url.endswith(".safetensors") if settings.url else checksum
+        published = (other and backbone.archive) or published
     location = settings.url or (published and published.location)
     if not location:
         raise UserError(
@@ -66,7 +76,7 @@ def _local(path: Path, checksum: str | None, published: Source | None) -> Path:
         raise UserError(f"{path} is a checkpoint of several files. Remove `weights.sha256`.")
     if not checksum and published and path.name == published.file_name:
         # Every model on the hub has the same file name, so there it identifies nothing.
-        checksum = None if published.location.startswith("hf:") else published.checksum
+        checksum = None if published.on_hub else published.checksum
     _verify(path, checksum, str(path))
     if not _is_archive(path):
         return path
@@ -93,16 +103,28 @@ def _cached(entry: Path, fill: Callable[[Path], None]) -> Path:
     return files[0] if len(files) == 1 else locate(entry)
 
 
+def _from_hub(source: Source) -> Path:
+    file = hub.download(source)
+    _check(file, source, str(file.resolve()))
+    return file
+
+
+def _check(file: Path, source: Source, origin: str) -> None:
+    _verify(file, source.checksum, origin)
+    if not source.checksum:
+        log.warning(
+            "No checksum is published for %s. To pin this download, set `weights.sha256: %s`.",
+            *(source.location, file_digest(file)),
+        )
+
+
 def _download(source: Source, folder: Path) -> None:
+    if source.on_hub:
+        shutil.copyfile(_from_hub(source), folder / source.file_name)
+        return
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        file = _with_retries(source, Path(scratch))
-        _verify(file, source.checksum, source.location)
-        if not source.checksum:
-            log.warning(
-                "No checksum is published for %s. To pin this download, set `weights.sha256: %s`.",
-                source.location,
-                file_digest(file),
-            )
+        file = _with_retries(source.location, Path(scratch, "weights"))
+        _check(file, source, source.location)
         if _is_archive(file):
             _unpack(file, folder, source.location)
         elif not source.checksum and not _is_single_file(file):
@@ -115,38 +137,24 @@ def _download(source: Source, folder: Path) -> None:
             file.rename(folder / file.name)
 
 
-def _with_retries(source: Source, folder: Path) -> Path:
+def _with_retries(url: str, file: Path) -> Path:
+    import pooch
+    import requests
+
+    log.info("Downloading %s", url)
+    transfer = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT, chunk_size=1 << 16)
     waits = iter(RETRY_WAITS)
     while True:
         try:
-            return _transfer(source, folder)
-        # The two clients and their HTTP libraries share no narrower base class.
-        except Exception as error:
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            wait = None if status in (401, 403, 404, 410) else next(waits, None)
-            if wait is None:
-                raise DownloadError(
-                    f"Cannot download {source.location}: {error}\nSet `weights.url` to a mirror, "
-                    "or fetch the file elsewhere and set `weights` to its path."
-                ) from None
-            log.warning("Downloading %s failed (%s). Retrying.", source.location, error)
+            transfer(url, str(file), None)
+            return file
+        except requests.RequestException as error:
+            # To time out, a connection has already waited on each of the host's addresses.
+            silent = isinstance(error, requests.ConnectTimeout)
+            if silent or 400 < hub.status_of(error) <= 410 or (wait := next(waits, None)) is None:
+                raise hub.DownloadError(f"Cannot download {url}: {error}\n{hub.REMEDY}") from None
+            log.warning("Downloading %s failed (%s). Retrying.", url, error)
             time.sleep(wait)
-
-
-def _transfer(source: Source, folder: Path) -> Path:
-    log.info("Downloading %s", source.location)
-    if source.location.startswith("hf:"):
-        from huggingface_hub import hf_hub_download
-
-        owner, model, name = source.location.removeprefix("hf:").split("/", 2)
-        return Path(hf_hub_download(f"{owner}/{model}", name, local_dir=folder))
-    import pooch
-
-    file = folder / "weights"
-    pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT, chunk_size=1 << 16)(
-        source.location, str(file), None
-    )
-    return file
 
 
 def _verify(file: Path, checksum: str | None, origin: str) -> None:
@@ -158,7 +166,8 @@ def _verify(file: Path, checksum: str | None, origin: str) -> None:
     if digest.hexdigest() != expected:
         raise UserError(
             f"{origin} has the {algorithm} checksum {digest.hexdigest()}, not {expected}: it is "
-            "cut short or altered. Fetch it again, or set `weights.sha256` if it should differ."
+            "cut short or altered. Delete it and fetch it again, or set `weights.sha256` if it "
+            "should differ."
         )
 
 

@@ -15,6 +15,8 @@ class NormSettings:
     """Use the stored statistics in training too. Scale and offset still learn."""
     synchronized: bool = True
     """Use the statistics of the global batch, not those of each replica's part."""
+    timm_layout: bool = False
+    """In timm's Inceptions batch norms learn a scale, and v3's average pools count padding."""
 
 
 @keras.saving.register_keras_serializable("pairsight")

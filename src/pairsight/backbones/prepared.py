@@ -1,6 +1,7 @@
 """The one file format that a warm start reads, whatever the weights came from."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from pairsight.errors import UserError
-from pairsight.files import atomic_file
+from pairsight.files import Json, atomic_file
 
 FORMAT_VERSION = 1
 HEAD = "imagenet_head"
@@ -27,6 +28,8 @@ class Prepared:
     """`backbone` if names are relative to a backbone, or `network` for a whole model's."""
     backbone: str
     source: str
+    conventions: Json = field(default_factory=dict)
+    """Keys of `WeightSettings`, for weights that are not run in their backbone's usual way."""
 
     def write(self, path: Path, *joined: "Prepared") -> None:
         """The weights of further backbones may share the file."""
@@ -34,6 +37,8 @@ class Prepared:
         for file in self, *joined:
             prefix = "" if file is self else f"{file.backbone}{JOINED}"
             metadata |= {prefix + fact: getattr(file, fact) for fact in FACTS}
+            if file.conventions:
+                metadata[f"{prefix}conventions"] = json.dumps(file.conventions)
             # safetensors writes a transposed view's memory as it lies.
             arrays |= {prefix + name: np.asarray(a, order="C") for name, a in file.arrays.items()}
         with atomic_file(path) as partial:
@@ -51,16 +56,29 @@ class Prepared:
                 f"{path} has format version {version}, but this Pairsight reads up to "
                 f"{FORMAT_VERSION}. Upgrade Pairsight."
             )
-        prefix = f"{backbone}{JOINED}" if f"{backbone}{JOINED}names" in metadata else ""
+        prefix = _prefix(metadata, backbone)
         own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
         own = {name: array for name, array in own.items() if JOINED not in name}
-        return cls(own, *(metadata[prefix + fact] for fact in FACTS))
+        names, backbone, source = (metadata[prefix + fact] for fact in FACTS)
+        return cls(own, names, backbone, source, _conventions(metadata, backbone))
 
 
-def read_safetensors(path: Path) -> tuple[Arrays, dict[str, str]]:
+def _prefix(metadata: dict[str, str], backbone: str | None) -> str:
+    return f"{backbone}{JOINED}" if f"{backbone}{JOINED}names" in metadata else ""
+
+
+def _conventions(metadata: dict[str, str], backbone: str) -> Json:
+    return dict(json.loads(metadata.get(f"{_prefix(metadata, backbone)}conventions", "{}")))
+
+
+def read_conventions(path: Path, backbone: str) -> Json:
+    return _conventions(read_safetensors(path, arrays=False)[1], backbone)
+
+
+def read_safetensors(path: Path, arrays: bool = True) -> tuple[Arrays, dict[str, str]]:
     try:
         with safe_open(path, "numpy") as file:
-            names = file.keys()
+            names = file.keys() if arrays else []
             return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except (OSError, SafetensorError, TypeError) as error:
         raise UserError(f"Cannot read {path}: {error}. Restore or rebuild it.") from None

@@ -17,12 +17,17 @@ _SLIM_LEAVES = {
     "pointwise_weights": "pointwise_kernel",
     **{leaf: leaf for leaf in ("gamma", "beta", "moving_mean", "moving_variance")},
 }
-_TIMM_NORM_LEAVES = {
+TIMM_NORM_LEAVES = {
     "weight": "gamma",
     "bias": "beta",
     "running_mean": "moving_mean",
     "running_var": "moving_variance",
 }
+_DETR = "model.backbone.conv_encoder.model."
+_TRANSFORMERS_RESNET = (
+    r"(?:resnet\.)?(?:embedder\.embedder|encoder\.stages\.(\d)\.layers\.(\d+)\."
+    r"(?:shortcut|layer\.(\d)))\.(convolution|normalization)\.(\w+)"
+)
 _DINOV2_LAYERS = {"dense": "output", "layer_scale1": "output", "layer_scale2": "fc2"}
 
 
@@ -58,11 +63,31 @@ def from_timm(state: Arrays) -> Arrays:
         elif array.ndim == 4 and leaf == "weight":
             leaf, array = "kernel", array.transpose(2, 3, 1, 0)
         else:
-            leaf = _TIMM_NORM_LEAVES.get(leaf, leaf)
+            leaf = TIMM_NORM_LEAVES.get(leaf, leaf)
         if scope in (["conv1"], ["bn1"]):
             scope = ["stem", *scope]
         arrays["/".join([*scope, leaf])] = array.astype(np.float32)
     return arrays
+
+
+def with_timm_names(state: Arrays) -> Arrays:
+    """The ResNet in a file of transformers, be it a classifier or DETR. Others pass as given."""
+    if f"{_DETR}conv1.weight" in state:
+        return {n.removeprefix(_DETR): a for n, a in state.items() if n.startswith(_DETR)}
+    renamed = {}
+    for name, array in state.items():
+        found = re.fullmatch(_TRANSFORMERS_RESNET, name)
+        if not found:
+            renamed[name.replace("classifier.1.", "fc.")] = array
+            continue
+        stage, block, unit, kind, leaf = found.groups()
+        convolves = kind == "convolution"
+        layer = f"{'conv' if convolves else 'bn'}{int(unit or 0) + 1}"
+        if stage:
+            layer = layer if unit else f"downsample.{0 if convolves else 1}"
+            layer = f"layer{int(stage) + 1}.{block}.{layer}"
+        renamed[f"{layer}.{leaf}"] = array
+    return renamed if "conv1.weight" in renamed else state
 
 
 def from_dinov2(state: Arrays) -> Arrays:
@@ -87,7 +112,7 @@ def from_dinov2(state: Arrays) -> Arrays:
         if found := re.fullmatch(r"encoder\.layer\.(\d+)\.(?:.*\.)?(\w+)\.(\w+)", name):
             layer, leaf = _DINOV2_LAYERS.get(found[2], found[2]), found[3]
             leaves = (
-                _TIMM_NORM_LEAVES if "norm" in layer else {"weight": "kernel", "lambda1": "scale"}
+                TIMM_NORM_LEAVES if "norm" in layer else {"weight": "kernel", "lambda1": "scale"}
             )
             arrays[f"block{int(found[1]) + 1}/{layer}/{leaves.get(leaf, leaf)}"] = array.T
     return arrays

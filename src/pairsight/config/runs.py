@@ -69,7 +69,7 @@ def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") ->
     settings = validated(task.run_type, merged, place, also=("seeds", "grid", "splits"))
     try:
         settings.check_given(given)
-        settings = _suited_to_backbone(settings, given)
+        settings = _suited_to_backbone(settings, given).leaving_open(given)
         settings.check()
     except UserError as error:
         raise UserError(f"{place}: {error}") from None

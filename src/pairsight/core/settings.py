@@ -96,6 +96,8 @@ class JobSettings(Settings):
     """Steps between checkpoints. By default, one every five minutes."""
     keep_checkpoints: PositiveInt = 2
     """How many of the newest checkpoints stay, beside the best weights."""
+    gives_up: Annotated[bool, Added(True)] = True
+    """Stop a run whose loss grows tenfold, or that has learnt nothing by half way."""
     log_every: PositiveInt = 10
     """Steps between points of the learning curve."""
     summary_every: int = Field(1000, ge=0)
@@ -197,6 +199,14 @@ class RunSettings(JobSettings):
     def check_given(self, keys: Collection[str]) -> None:
         """Raise UserError if one of the keys that the user wrote would have no effect."""
 
+    def leaving_open(self, given: Mapping[str, Any]) -> Self:
+        """With a record of the keys that the user has left for `Task.adapt` to choose."""
+        return self
+
+    def held(self) -> list[str]:
+        """The keys that `Task.adapt` could choose, but the user holds at the preset's value."""
+        return []
+
     def check_miner(self, miner: Self) -> None:
         """Raise UserError if the run that `mining_run` names cannot serve."""
 
@@ -215,7 +225,8 @@ class RunSettings(JobSettings):
 
     def training_key(self) -> dict[str, Any]:
         """The settings that decide the trained weights."""
-        return self.keyed(exclude=self.outside_training_key)
+        held = self.held()
+        return self.keyed(exclude=self.outside_training_key) | ({"adapts": held} if held else {})
 
     def gradient_run(self) -> Self | None:
         """The training by gradient steps that is certain to take place."""
@@ -224,6 +235,11 @@ class RunSettings(JobSettings):
     def starting_weights(self) -> dict[str, WeightSettings]:
         """By backbone, for those that do not start at random."""
         return {} if self.weights.source == "none" else {self.backbone: self.weights}
+
+    def with_conventions(self, conventions: Mapping[str, Json]) -> Self:
+        """With what the starting weights of each backbone say of how they are run."""
+        own = self.weights.completed(conventions.get(self.backbone, {}))
+        return self.model_copy(update={"weights": own})
 
     def mining_run(self) -> str | None:
         """The run whose model mines this run's training list."""

@@ -57,6 +57,10 @@ class Task(ABC, Generic[Data, Run]):
     def network(self, settings: Run, meta: Json, norm: "NormSettings") -> "Network":
         """A network with all its variables made. `meta` is the dataset's."""
 
+    def adapt(self, settings: Run, data: Dataset, on_cpu: bool) -> tuple[Json, str]:
+        """Keys that suit the run to its data and machine, and a clause that says to what."""
+        return {}, ""
+
     def produce(self, workshop: Workshop, settings: Run, data: Dataset) -> Product[Run]:
         """The run's model. By default it is one training."""
         model = workshop.train(settings, data)
@@ -65,6 +69,10 @@ class Task(ABC, Generic[Data, Run]):
     @abstractmethod
     def validate(self, model: Model[Run], data: Dataset) -> dict[str, float]:
         """Metrics on the validation split. The first decides what is best; higher is better."""
+
+    def at_chance(self, metrics: dict[str, float], data: Dataset) -> bool:
+        """Whether a guess would give these results of `validate`."""
+        return False
 
     def calibrate(self, model: Model[Run], data: Dataset) -> Json:
         """Fit, on the validation split, what inference needs beside the weights.

@@ -1,10 +1,11 @@
-"""Whether the pretrained weights are cached, or else within reach. Nothing is downloaded."""
+"""Whether the pretrained weights are cached, or else within reach. Only a few bytes travel."""
 
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import requests
 
+from pairsight.backbones import hub
 from pairsight.backbones.catalog import Source
 from pairsight.backbones.download import cache_entry, download_source
 from pairsight.backbones.settings import WeightSettings, weight_files
@@ -13,24 +14,22 @@ from pairsight.doctor.check import Check
 from pairsight.errors import UserError
 
 SECONDS = 15
-REMEDY = (
-    "Set HTTPS_PROXY if the site needs it, set `weights.url` to a mirror, or fetch the file "
-    "elsewhere and set `weights` to its path."
-)
 
 
 def _reach(source: Source) -> None:
-    if source.location.startswith("hf:"):
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
-        owner, model, name = source.location.removeprefix("hf:").split("/", 2)
-        get_hf_file_metadata(hf_hub_url(f"{owner}/{model}", name), timeout=SECONDS)
+    if source.on_hub:
+        hub.reach(source)
         return
-    with requests.get(source.location, stream=True, timeout=SECONDS) as response:
-        response.raise_for_status()
-        if response.headers.get("Content-Type", "").startswith("text/html"):
-            host = urlsplit(response.url).hostname
-            raise ValueError(f"{host} sends a web page in its place, as a proxy's login would")
+    try:
+        with requests.get(source.location, stream=True, timeout=SECONDS) as response:
+            response.raise_for_status()
+            if response.headers.get("Content-Type", "").startswith("text/html"):
+                host = urlsplit(response.url).hostname
+                raise ValueError(f"{host} sends a web page in its place, as a proxy's login would")
+            next(response.iter_content(1), None)
+    except (requests.RequestException, ValueError) as error:
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise UserError(f"Cannot download {source.location}: {cause}. {hub.REMEDY}") from None
 
 
 def _check(backbone: str, weights: WeightSettings) -> Check:
@@ -40,16 +39,13 @@ def _check(backbone: str, weights: WeightSettings) -> Check:
             weight_files(weights)
             return Check(name, True, f"{weights.path} is there.")
         source = download_source(backbone, weights)
-    except UserError as error:
-        return Check(name, False, str(error))
-    if (entry := cache_entry(source)).is_dir():
-        return Check(name, True, f"Cached in {entry}.")
-    try:
+        if (entry := cache_entry(source)).is_dir():
+            return Check(name, True, f"Cached in {entry}.")
+        if source.on_hub and (file := hub.cached(source)):
+            return Check(name, True, f"Cached in {file.parent}.")
         _reach(source)
-    # The two clients and their HTTP libraries share no narrower base class.
-    except Exception as error:
-        cause = " ".join(str(error).split())[:300].rstrip(".")
-        return Check(name, False, f"Cannot download {source.location}: {cause}. {REMEDY}")
+    except UserError as error:
+        return Check(name, False, " ".join(str(error).splitlines()))
     return Check(name, True, f"{source.location} can be downloaded.")
 
 

@@ -15,6 +15,8 @@ from pairsight.errors import UserError
 from pairsight.files import to_json, write_bytes
 
 FORMAT_VERSION = 1
+RECIPE = "recipe.json"
+"""Beside the checkpoints: the keys that were chosen for the run."""
 Arrays = Mapping[str, np.ndarray]
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,10 @@ def _read(path: Path) -> tuple[Arrays, dict[str, Any]]:
     if version > FORMAT_VERSION:
         raise UserError(f"{path} was written by a newer Pairsight. Upgrade, or delete it.")
     return arrays, json.loads(metadata["state"])
+
+
+def has_checkpoint(folder: Path) -> bool:
+    return any(folder.glob("step-*.safetensors"))
 
 
 class Checkpoints:

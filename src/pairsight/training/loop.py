@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -19,7 +20,8 @@ from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.progress import progress
-from pairsight.training.checkpoints import Arrays, Checkpoints, DamagedCheckpoint
+from pairsight.training import failure
+from pairsight.training.checkpoints import Arrays, Checkpoints, DamagedCheckpoint, has_checkpoint
 from pairsight.training.model import KerasModel
 from pairsight.training.optimizers import Optimizer
 from pairsight.training.pace import Pace
@@ -43,6 +45,7 @@ class Progress:
     best_step: int = 0
     best_value: float = 0
     validations_since_best: int = 0
+    first_loss: float | None = None
     history: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -76,6 +79,7 @@ class Trainer:
         self._state = {f"model/{name}": v.value for name, v in model.runner.variables.items()}
         self._state |= {f"optimizer/{name}": v for name, v in self.optimizer.state().items()}
         self._unread: list[Tensor] = []
+        self._recent = deque[float](maxlen=failure.RECENT_STEPS)
         self._best_weights: Any = None
         self._clock = self._saved_at = time.perf_counter()
 
@@ -202,6 +206,7 @@ class Trainer:
         finite = np.isfinite(values).all(axis=1)
         if not finite.all():
             raise self._diverged("loss", state.step - len(values) + 1 + int(np.argmin(finite)))
+        self._watch(values[:, 0].tolist())
         seconds = self._lap()
         state.seconds += seconds
         examples = len(values) * self.plan.batch_size * self.settings.accumulate
@@ -215,11 +220,26 @@ class Trainer:
         state.history.append({"step": state.step, "seconds": round(state.seconds, 2)} | row)
         return float(row["loss"])
 
+    def _watch(self, losses: list[float]) -> None:
+        state = self.progress
+        if state.first_loss is None:
+            state.first_loss = state.history[0]["loss"] if state.history else losses[0]
+        self._recent.extend(losses)
+        if self.settings.gives_up and failure.has_diverged(state.first_loss, self._recent):
+            raise self._failed(
+                f"The run diverged: the loss rose from {state.first_loss:.3g} to "
+                f"{np.median(self._recent):.3g} by step {state.step}.",
+                failure.too_fast(self.settings),
+            )
+
+    def _failed(self, what: str, remedy: str) -> UserError:
+        folder = self.checkpoints.folder
+        kept = f" The last good checkpoint is kept in {folder}." * has_checkpoint(folder)
+        return failure.TrainingFailed(f"{what} {remedy}{kept}")
+
     def _diverged(self, what: str, step: int) -> UserError:
-        return UserError(
-            f"The {what} stopped being finite at step {step}. Any earlier checkpoint is kept in "
-            f"{self.checkpoints.folder}. Lower `learning_rate`, or set `clip_norm` or a warm-up."
-        )
+        cause = f"The {what} stopped being finite at step {step}."
+        return self._failed(cause, failure.too_fast(self.settings))
 
     def _averages(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(value.numpy()) for name, value in self.optimizer.averages.items()}
@@ -247,6 +267,13 @@ class Trainer:
         value = next(iter(metrics.values()))
         if not np.isfinite(value):
             raise self._diverged("validation score", state.step)
+        stuck = failure.is_stuck(state.first_loss or 0, state.history, self.plan.steps)
+        if stuck and self.settings.gives_up and self.model.task.at_chance(metrics, self.data):
+            raise self._failed(
+                f"The run has learnt nothing in {state.step} steps: the loss stays near "
+                f"{state.history[-1]['loss']:.3g}, and validation is no better than a guess.",
+                failure.no_signal(self.settings),
+            )
         state.validations_since_best += 1
         if not state.best_step or value > state.best_value:
             state.best_step, state.best_value, state.validations_since_best = state.step, value, 0
@@ -294,6 +321,11 @@ class Trainer:
 
     def _resume(self) -> None:
         if found := self._agreed_checkpoint():
+            if not self._state.keys() <= found[0].keys():
+                raise UserError(
+                    f"The checkpoints in {self.checkpoints.folder} began from other starting "
+                    "weights than the run has now. Delete that folder to start again."
+                )
             for name, variable in self._state.items():
                 variable.assign(found[0][name])
             self.progress = Progress(**found[1])

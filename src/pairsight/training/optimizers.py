@@ -11,10 +11,10 @@ from typing import Any
 import tensorflow as tf
 
 from pairsight.core.replicas import Tensor
+from pairsight.core.scopes import check_scopes, in_scope
 from pairsight.core.settings import OptimizerSettings, RunSettings
 from pairsight.errors import UserError
 from pairsight.training import muon
-from pairsight.training.scopes import check_scopes, in_scope
 
 DECAYS = {"rmsprop": 0.9, "adadelta": 0.95}
 EPSILONS = {"rmsprop": 1.0, "adadelta": 1e-6}

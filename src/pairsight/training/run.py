@@ -17,6 +17,7 @@ from pairsight.core.settings import RunSettings
 from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json, write_csv
+from pairsight.training.adaptation import adapted
 from pairsight.training.devices import Devices
 from pairsight.training.loop import Progress, Trainer
 from pairsight.training.model import KerasModel
@@ -102,6 +103,7 @@ def run(
     if not devices.chief:
         logging.getLogger("pairsight").setLevel(logging.ERROR)
     started = time.perf_counter()
+    settings, chosen = adapted(task, settings, data, devices, checkpoints)
     workshop = _Workshop(task, data, devices, folder.name, weights, checkpoints, summaries, miner)
     product = task.produce(workshop, settings, data)
     if not devices.chief:
@@ -115,6 +117,7 @@ def run(
     summary = {
         "data_digest": data.manifest["digest"],
         "devices": devices.describe(),
+        "adapted": chosen,
         "steps": progress.step,
         "best_step": progress.best_step,
         "seconds": round(seconds, 1),

@@ -8,15 +8,16 @@ import tensorflow as tf
 
 from pairsight.backbones.build import named_variables
 from pairsight.backbones.normalization import NormSettings
+from pairsight.backbones.prepared import read_conventions
 from pairsight.backbones.warm_start import warm_start
 from pairsight.core.budget import Budget
+from pairsight.core.scopes import check_scopes, in_scope
 from pairsight.core.settings import RunSettings
 from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
 from pairsight.training.devices import Devices
 from pairsight.training.model import KerasModel
 from pairsight.training.precision import chosen_precision
-from pairsight.training.scopes import check_scopes, in_scope
 
 
 def _freeze(model: KerasModel[RunSettings], scopes: list[str]) -> None:
@@ -33,6 +34,14 @@ def _freeze(model: KerasModel[RunSettings], scopes: list[str]) -> None:
     for variable in model.runner.variables.values():
         if id(variable) in frozen:
             variable.trainable = False
+
+
+def _suited(settings: RunSettings, weights: Path | None) -> RunSettings:
+    """The model stores these, and is then built in the same way without the file."""
+    found = {
+        name: read_conventions(weights, name) for name in settings.starting_weights() if weights
+    }
+    return settings.with_conventions(found)
 
 
 def _load(model: KerasModel[RunSettings], weights: Path) -> dict[str, Any]:
@@ -70,6 +79,7 @@ def initial_model(
         frozen=settings.freeze_batch_norm,
         synchronized=settings.sync_batch_norm,
     )
+    settings = _suited(settings, weights)
     model = KerasModel(task, settings, data.meta, devices, norm=norm, precision=precision)
     loaded = _load(model, weights) if weights else {}
     _freeze(model, settings.freeze)
@@ -81,5 +91,5 @@ def frozen_model(
 ) -> tuple[KerasModel[RunSettings], dict[str, Any]]:
     """The same for a model that takes no step. It computes in float32, as stored models do."""
     keras.utils.set_random_seed(settings.seed)
-    model = KerasModel(task, settings, data.meta, devices)
+    model = KerasModel(task, _suited(settings, weights), data.meta, devices)
     return model, _load(model, weights) if weights else {}

@@ -5,6 +5,7 @@ Users' results are stored under them, so no formula here may change.
 
 from collections.abc import Sequence
 
+from pairsight.backbones.settings import CONVENTIONS
 from pairsight.core.settings import RunSettings
 from pairsight.files import value_digest
 from pairsight.workflow.revisions import code
@@ -16,7 +17,7 @@ def dataset_key(digest: str, task: str, revision: int | None = None) -> str:
 
 def weights_key(settings: RunSettings, content: str) -> str:
     """`content` is the digest of the weights' files, or the key of the run that makes them."""
-    origin = settings.weights.keyed(exclude={"exclude", "ignore_missing"})
+    origin = settings.weights.keyed(exclude={"exclude", "ignore_missing", *CONVENTIONS})
     parts: list[object] = [origin, content, code("weights", settings.backbone)]
     for name, weights in settings.starting_weights().items():
         if name != settings.backbone:

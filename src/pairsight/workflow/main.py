@@ -10,6 +10,7 @@ from pairsight.errors import UserError
 from pairsight.plugins import load_plugins
 from pairsight.progress import start_logging
 from pairsight.training.cluster import submitted, worker_index
+from pairsight.training.failure import TrainingFailed
 from pairsight.training.gpus import WrongGpus
 from pairsight.workflow.job import Job
 from pairsight.workflow.receipts import write_receipt
@@ -46,7 +47,7 @@ def main() -> None:
             write_receipt(job)
     except UserError as error:
         log.error("%s: %s", job.name, error)
-        if isinstance(error, WrongGpus) and submitted():
+        if isinstance(error, WrongGpus | TrainingFailed) and submitted():
             refuse_retries(job.file, f"{job.name}: {error}")
         sys.exit(1)
     except OSError as error:

@@ -13,6 +13,7 @@ import pydantic
 
 from pairsight.core.settings import RunSettings
 from pairsight.files import value_digest
+from pairsight.training.checkpoints import RECIPE
 from pairsight.workflow import keys
 from pairsight.workflow.contents import Contents
 from pairsight.workflow.job import Job
@@ -45,6 +46,11 @@ class Origin:
             "revision": revision("training", job.task.name),
             "plugins": job.content["plugin_code"],
         }
+        # Work that records no choice of keys took its preset as written, whatever the run holds.
+        self._written = job.settings.model_copy(
+            update={"adapts": None} if job.settings.held() else {}
+        )
+        self._as_written = self.record | {"settings": self._nameless(self._written)}
         self.prepared_under = {
             "ingest": revision("ingest", job.task.name),
             "weights": revision("weights", job.settings.backbone),
@@ -74,7 +80,7 @@ class Origin:
             weights = keys.weights_key(job.settings, before["weights"])
         return [
             keys.training_key(
-                job.task.name, job.settings, key, weights, miner, self.record["plugins"]
+                job.task.name, self._written, key, weights, miner, self.record["plugins"]
             )
             for key in self.contents.keys(self.record["data"])
         ]
@@ -82,13 +88,16 @@ class Origin:
     def checkpoints(self) -> Path:
         digests = [run.description["weights_sha256"] for run in self.earlier.values()]
         suffix = f"-{value_digest(digests)}" if digests else ""
-        names = [value_digest(self.record), *(alias + suffix for alias in self.aliases)]
-        folders = [self.job.paths.checkpoints(self.job.name, name) for name in names]
-        return next((folder for folder in folders if folder.is_dir()), folders[0])
+        names = [*map(value_digest, (self.record, self._as_written))]
+        names += [alias + suffix for alias in self.aliases]
+        own, *others = (self.job.paths.checkpoints(self.job.name, name) for name in names)
+        earlier = (folder for folder in others if not (folder / RECIPE).exists())
+        return next((folder for folder in (own, *earlier) if folder.is_dir()), own)
 
     def _made(self, model: Trained) -> bool:
         if "origin" in model.provenance:
-            return value_digest(model.provenance["origin"]) == value_digest(self.record)
+            record = self.record if "adapted" in model.provenance else self._as_written
+            return value_digest(model.provenance["origin"]) == value_digest(record)
         return model.key in self.aliases
 
     def kept_model(self) -> Trained | None:

@@ -10,7 +10,6 @@ from support import engine
 from support.cases import reid
 from support.commands import pairsight as command
 
-from pairsight.backbones import download
 from pairsight.backbones.convert import prepare_all
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
@@ -192,17 +191,10 @@ def test_joined_backbones_compare_search_export_and_start_other_runs(data, peopl
         engine.produced(data, tmp_path, model="fitted", weights=str(folder))
 
 
-def test_without_a_download_the_message_is_a_config_that_supplies_the_weights(
-    tmp_path, monkeypatch
-):
-    def offline(*_):
-        raise ConnectionError("no route")
-
-    monkeypatch.setenv("PAIRSIGHT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(download, "RETRY_WAITS", ())
-    monkeypatch.setattr(download, "_transfer", offline)
+def test_without_a_download_the_message_is_a_config_that_supplies_the_weights(hub, tmp_path):
+    hub.faults["headers"] = 403
     weights = engine.run_settings(model="auto", weights="imagenet").starting_weights()
-    with pytest.raises(UserError, match="no route") as refusal:
+    with pytest.raises(UserError, match="refuses") as refusal:
         prepare_all(weights, tmp_path / "start")
     text = str(refusal.value)
     assert "timm/resnet18.a1_in1k" in text and "facebook/dinov2-small" in text

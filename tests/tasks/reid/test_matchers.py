@@ -12,7 +12,7 @@ from support import engine
 from support.cases import reid
 
 from pairsight.backbones.catalog import Backbone, register_backbone
-from pairsight.backbones.convert import prepare_weights
+from pairsight.backbones.convert import prepare_all
 from pairsight.backbones.settings import WeightSettings
 from pairsight.backbones.warm_start import warm_start
 from pairsight.errors import UserError
@@ -140,7 +140,7 @@ def test_a_backbone_says_how_to_feed_pool_and_convert_it(tmp_path):
     published = {"proj.w": np.zeros((8, 3, 4, 4), np.float32), "b": np.arange(-4, 4, dtype="f")}
     save_file(published, tmp_path / "hub.safetensors")
     settings = WeightSettings(source=str(tmp_path / "hub.safetensors"))
-    prepare_weights("patches", settings, tmp_path / "prepared")
+    prepare_all({"patches": settings}, tmp_path / "prepared")
     runner = build(**values, image_size=[16, 8]).runner
     warm_start(runner.network, runner.network.pretrained_parts(), tmp_path / "prepared", settings)
     embedding = runner.run("embed", np.zeros((1, 16, 8, 3), np.uint8))["embedding"][0]

@@ -30,7 +30,8 @@ class Conv:
         x = convolve(
             x, name, self.width, (rows, columns), strides=self.stride, padding=self.padding
         )
-        return relu(BatchNorm(norm, scale=False, epsilon=1e-3, name=f"{name}.BatchNorm")(x), name)
+        layer = BatchNorm(norm, scale=norm.timm_layout, epsilon=1e-3, name=f"{name}.BatchNorm")
+        return relu(layer(x), name)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Pool:
     def __call__(self, x: KerasTensor, prefix: str, norm: NormSettings) -> KerasTensor:
         kind = layers.MaxPooling2D if self.scope.startswith("Max") else layers.AveragePooling2D
         return kind(int(self.scope[-1]), self.stride, self.padding, name=prefix + self.scope)(x)
+
+
+class Zeros:
+    """A border of one cell."""
+
+    def __call__(self, x: KerasTensor, prefix: str, norm: NormSettings) -> KerasTensor:
+        return layers.ZeroPadding2D(1, name=f"{prefix}pad")(x)
 
 
 class Fork:
@@ -60,7 +68,7 @@ class Fork:
 class Mixed:
     """Branches of one input, concatenated."""
 
-    def __init__(self, scope: str, *branches: Sequence[Conv | Pool | Fork]) -> None:
+    def __init__(self, scope: str, *branches: Sequence[Conv | Pool | Zeros | Fork]) -> None:
         self.scope, self.branches = scope, branches
 
     def __call__(self, x: KerasTensor, prefix: str, norm: NormSettings) -> KerasTensor:
@@ -82,7 +90,11 @@ def chain(width: int, *rest: tuple[str, int]) -> list[Conv]:
     return [Conv(f"0{'abcde'[i]}_{kernel}", size) for i, (kernel, size) in enumerate(steps)]
 
 
-def pooled(width: int, kind: str = "Avg") -> list[Conv | Pool]:
+def pooled(
+    width: int, kind: str = "Avg", counts_padding: bool = False
+) -> list[Conv | Pool | Zeros]:
+    if counts_padding:
+        return [Zeros(), Pool(f"{kind}Pool_0a_3x3", padding="valid"), Conv("0b_1x1", width)]
     return [Pool(f"{kind}Pool_0a_3x3"), Conv("0b_1x1", width)]
 
 

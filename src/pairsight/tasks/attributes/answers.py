@@ -11,7 +11,11 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.attributes.metrics import THRESHOLD, attribute_metrics, window_metrics
 from pairsight.tasks.attributes.settings import AttributesRun
 from pairsight.tasks.attributes.targets import attribute_matrix
-from pairsight.tasks.labelled.answers import class_record, validation_metrics
+from pairsight.tasks.labelled.answers import (
+    class_record,
+    no_better_than_majority,
+    validation_metrics,
+)
 
 
 def predict_split(model: Model[AttributesRun], data: Dataset, split: str) -> Arrays:
@@ -34,6 +38,15 @@ def validate(model: Model[AttributesRun], data: Dataset) -> dict[str, float]:
     if "probabilities" in outputs:
         metrics = validation_metrics(outputs["probabilities"], data.arrays["val_labels"]) | metrics
     return metrics | window_metrics(outputs["windows"])
+
+
+def at_chance(metrics: dict[str, float], data: Dataset) -> bool:
+    """A guess's average precision is the share of images that have the attribute."""
+    shares = attribute_matrix(data, "val").mean(axis=0)
+    guessed = metrics["mAP"] <= 1.1 * shares.sum() / max(1, np.count_nonzero(shares))
+    if "top1" in metrics:
+        return bool(guessed) and no_better_than_majority(metrics["top1"], data.arrays["val_labels"])
+    return bool(guessed)
 
 
 def records(model: Model[AttributesRun], references: list[str]) -> list[dict[str, Any]]:

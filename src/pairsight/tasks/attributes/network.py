@@ -31,6 +31,7 @@ def _backbone(
         image_size=size,
         norm=norm,
         scope=scope,
+        weights=settings.weights,
     )
 
 

@@ -23,6 +23,7 @@ class Attributes(Task[AttributesDataset, AttributesRun]):
     arrange = staticmethod(arrange.arrange)
     sampler = staticmethod(targets.AttributeSampler)
     validate = staticmethod(answers.validate)
+    at_chance = staticmethod(answers.at_chance)
     evaluate = staticmethod(evaluate.evaluate)
     predict = staticmethod(answers.records)
 

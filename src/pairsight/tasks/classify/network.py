@@ -45,6 +45,7 @@ class Classifier(Network):
             endpoints=[side, self.endpoint] if side else [self.endpoint],
             image_size=settings.image_size,
             norm=norm,
+            weights=settings.weights,
         )
         shapes = {name: tuple(maps.shape[1:]) for name, maps in self.backbone.output.items()}
         self.dropout = Dropout(settings.dropout, name="dropout")

@@ -11,7 +11,11 @@ from pairsight.evaluation.results import Evaluation
 from pairsight.files import Json
 from pairsight.tasks.classify.lists import read_lists
 from pairsight.tasks.classify.settings import ClassifyDataset, ClassifyRun
-from pairsight.tasks.labelled.answers import class_record, validation_metrics
+from pairsight.tasks.labelled.answers import (
+    class_record,
+    no_better_than_majority,
+    validation_metrics,
+)
 from pairsight.tasks.labelled.arrange import arrange_classes, describe_classes, split_frames
 from pairsight.tasks.labelled.batches import LabelledSampler
 from pairsight.tasks.labelled.scores import score_classes
@@ -42,6 +46,9 @@ class Classify(Task[ClassifyDataset, ClassifyRun]):
     def validate(self, model: Model[ClassifyRun], data: Dataset) -> dict[str, float]:
         outputs = model.collect("predict", data.images.load, data.arrays["val_images"])
         return validation_metrics(outputs["probabilities"], data.arrays["val_labels"])
+
+    def at_chance(self, metrics: dict[str, float], data: Dataset) -> bool:
+        return no_better_than_majority(metrics["top1"], data.arrays["val_labels"])
 
     def evaluate(self, model: Model[ClassifyRun], data: Dataset, others: Others) -> Evaluation:
         outputs = model.collect("predict", data.images.load, data.arrays["test_images"])

@@ -21,6 +21,10 @@ def validation_metrics(probabilities: np.ndarray, labels: np.ndarray) -> dict[st
     }
 
 
+def no_better_than_majority(top1: float, labels: np.ndarray) -> bool:
+    return bool(top1 <= 1.1 * np.unique(labels, return_counts=True)[1].max() / len(labels))
+
+
 def class_record(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
     """One image's class, and its likeliest few."""
     best = np.argsort(-probabilities, kind="stable")[:SHOWN]

@@ -8,6 +8,7 @@ from pairsight.errors import UserError
 from pairsight.tasks.reid.losses import LOSSES, ON_EMBEDDINGS
 from pairsight.tasks.reid.matchers import MATCHERS, design_of
 from pairsight.tasks.reid.matchers.settings import OwnSettings
+from pairsight.tasks.reid.presets import PRESETS
 from pairsight.tasks.reid.rescorer.settings import TAKEN_FROM_BASE
 
 if TYPE_CHECKING:
@@ -60,6 +61,17 @@ def check_given(run: "ReidRun", keys: Collection[str]) -> None:
         raise UserError(
             "`model: rescorer` and `base` go together, as in `{model: rescorer, base: first}`, "
             "where `first` is another run."
+        )
+    if "adapts" in keys and "adapts" not in PRESETS[run.model]:
+        raise UserError(f"`adapts` is for the original presets, and not for `{run.model}`.")
+    weights = run.loss_weights(design_of(run.matcher.name).losses)
+    if {name for name in weights if weights[name]} == {"match"} and not (
+        run.base or run.weights.path
+    ):
+        raise UserError(
+            "The loss `match` alone ranks no better than chance here: it trains on the pairs that "
+            "the embedding finds hardest, and nothing trains the embedding. Give `losses: {pair: "
+            "1}`, or build on a finished run with `{model: rescorer, base: RUN}`."
         )
     if run.base and (idle := [f"`{key}`" for key in TAKEN_FROM_BASE if key in keys]):
         raise UserError(

@@ -10,9 +10,11 @@ from keras import ops
 
 from pairsight.backbones.build import build_backbone
 from pairsight.backbones.catalog import get_backbone
+from pairsight.backbones.halves import cut_in_two
 from pairsight.backbones.normalization import NormSettings
 from pairsight.core.network import Network, Objective, Signature
 from pairsight.core.replicas import Tensor
+from pairsight.core.scopes import in_scope
 from pairsight.files import Json
 from pairsight.tasks.reid import scoring
 from pairsight.tasks.reid.matchers import MATCHERS
@@ -25,6 +27,14 @@ def endpoints_of(settings: ReidRun, detail: bool) -> list[str]:
     backbone, top = get_backbone(settings.backbone), settings.top_endpoint()
     finer = [name for name in backbone.pyramid if backbone.stride(name) < backbone.stride(top)]
     return [top, *finer[-1:]] if detail else [top]
+
+
+def _cuts(settings: ReidRun, finest: str) -> list[str]:
+    """The endpoints whose maps could be kept. Those of finer strides are too large."""
+    backbone = get_backbone(settings.backbone)
+    names = list(backbone.endpoints)
+    names = names[: names.index(finest) + 1] if settings.may_keep_maps() else []
+    return [name for name in names if backbone.stride(name) >= 8 or name == finest]
 
 
 class MatchingNetwork(Network):
@@ -97,12 +107,18 @@ class PairNetwork(MatchingNetwork):
         matcher: type[Matcher] = MATCHERS.resolve(settings.matcher.name)
         self.image_size = settings.image_size
         self.endpoints = endpoints_of(settings, matcher.wants_detail)
+        cuts = _cuts(settings, self.endpoints[-1])
         self.backbone = build_backbone(
             settings.backbone,
-            endpoints=list(dict.fromkeys([*self.endpoints, *shown])),
+            endpoints=list(dict.fromkeys([*self.endpoints, *shown, *cuts])),
             image_size=(None, None) if settings.grows() else settings.image_size,
             norm=norm,
             last_stride=settings.final_stride(),
+            weights=settings.weights,
+        )
+        self.halves = cut_in_two(
+            *(self.backbone, cuts, self.endpoints),
+            lambda name: any(in_scope(f"backbone/{name}", scope) for scope in settings.freeze),
         )
         maps = self.backbone.output
         if settings.grows():
@@ -121,6 +137,7 @@ class PairNetwork(MatchingNetwork):
             scoring.HAS_EMBEDDING: self.matcher.has_embedding,
             scoring.RESCORES: self.matcher.rescores,
             scoring.WEIGHTED: type(self.matcher).parts is not Matcher.parts,
+            scoring.SPLITS: self.halves is not None,
         }
         return frozenset(filter(has.get, has))
 
@@ -147,7 +164,20 @@ class PairNetwork(MatchingNetwork):
         return ops.concatenate([top, finest], axis=-1)
 
     def objective(self, batch: Mapping[str, Tensor]) -> Objective:
+        if "lower_maps" in batch:
+            return self.matcher.objective(self._onwards(batch["lower_maps"], True), batch)
         return self.matcher.objective(self._maps(batch["images"], training=True), batch)
+
+    def lower(self, images: Tensor) -> Features:
+        assert self.halves
+        return {"maps": self.backbone(ops.cast(images, "float32"), training=False)[self.halves.cut]}
+
+    def _onwards(self, lower: Tensor, training: bool) -> Tensor:
+        assert self.halves
+        return self._joined(self.halves.onwards(lower, training))
+
+    def encode_lower(self, lower: Tensor) -> Features:
+        return self.matcher.features(self._onwards(lower, False))
 
     def embed(self, images: Tensor) -> Features:
         return {"embedding": self.matcher.embed(self._maps(images), False)}

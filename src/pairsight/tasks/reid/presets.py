@@ -10,6 +10,9 @@ V4 = {"backbone": "inception_v4", "endpoint": "Mixed_7d"}
 IRV2 = {"backbone": "inception_resnet_v2", "endpoint": "PreAuxLogits"}
 NAS = {"backbone": "nasnet_large", "endpoint": "Cell_17"}
 
+ORIGINAL_BATCH, ORIGINAL_RATE = 200, 0.01
+ADAPTABLE = ("freeze", "sampler", "subtracts", "dropout", "optimizer", "learning_rate", "schedule")
+
 # 2.5e-7 times the sum over one device's 50 pairs, restated per pair.
 GATE_PENALTY = 1.25e-5
 
@@ -20,8 +23,9 @@ def _original(feature: Preset, name: str, width: int, **options: Any) -> Preset:
         "width": width,
         "image_size": [224, 112],
         "optimizer": {"name": "momentum"},
-        "learning_rate": 0.01,
+        "learning_rate": ORIGINAL_RATE,
         "schedule": {"name": "stepped"},
+        "adapts": list(ADAPTABLE),
         "epochs": 10,
         "min_steps": 200,
     }

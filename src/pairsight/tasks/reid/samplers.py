@@ -216,6 +216,32 @@ class Frozen(Identities):
         return BatchPlan(plan.images[:2], plan.slots[:2], plan.targets | cached)
 
 
+class FromLowerMaps(Sampler):
+    """Another sampler's batches, as the frozen layers' maps. Two images come to be looked at."""
+
+    def __init__(self, inner: Listed | Identities) -> None:
+        self.inner, self.seed, self.batch_size = inner, inner.seed, inner.batch_size
+        self.batches_per_epoch = inner.batches_per_epoch
+
+    def example(self, image: np.ndarray, row: int, rng: np.random.Generator) -> Batch:
+        return self.inner.example(image, row, rng)
+
+    def plan(self, number: int, part: Part) -> BatchPlan:
+        plan, arrays = self.inner.plan(number, part), self.inner.data.arrays
+        images, mirrored = arrays["lower_images"], arrays["lower_mirrored"]
+        # The first draw of `training_image`, so that the same images are mirrored.
+        draws = [
+            np.random.default_rng([self.seed, AUGMENT, number, n]).random() for n in plan.slots
+        ]
+        rows = np.where(
+            (np.array(draws) < 0.5) & bool(len(mirrored)),
+            len(images) + np.searchsorted(mirrored, plan.images),
+            np.searchsorted(images, plan.images),
+        )
+        maps = {"lower_maps": np.asarray(arrays["lower_maps"][rows])}
+        return BatchPlan(plan.images[:2], plan.slots[:2], plan.targets | maps)
+
+
 def _floor2(count: int) -> int:
     """The largest power of two in `count`: such batches split evenly over GPUs."""
     return 1 << count.bit_length() - 1
@@ -227,4 +253,6 @@ def make_sampler(settings: ReidRun, data: Dataset) -> Sampler:
     listed = "train_pairs" in data.arrays and not settings.needs_identities()
     listed &= not settings.lookalikes
     default = "listed" if listed or settings.hard_negatives else "identities"
-    return (Listed if (settings.sampler or default) == "listed" else Identities)(settings, data)
+    kind = Listed if (settings.sampler or default) == "listed" else Identities
+    sampler: Listed | Identities = kind(settings, data)
+    return FromLowerMaps(sampler) if "lower_maps" in data.arrays else sampler

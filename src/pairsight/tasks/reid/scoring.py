@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -19,6 +19,8 @@ Arrays = Mapping[str, np.ndarray]
 HAS_EMBEDDING, RESCORES, WEIGHTED = "has_embedding", "rescores", "weighted"
 SHOWS_UNTRAINED = "shows_untrained"
 """The runner has `encode_with_untrained`, which also gives its backbones' own embeddings."""
+SPLITS = "splits"
+"""The runner has `lower`, its frozen layers, and `encode_lower`, which carries on from there."""
 UNTRAINED = "untrained:"
 """What the name of such an embedding has before its backbone's."""
 
@@ -54,10 +56,14 @@ def encode(
     sources: Sources[Source],
     method: str = "encode",
 ) -> dict[str, np.ndarray]:
+    return _joined(model.stream(method, load, sources), len(sources))
+
+
+def _joined(batches: Iterable[Arrays], count: int) -> dict[str, np.ndarray]:
     features: dict[str, np.ndarray] = {}
     start = 0
-    for batch in model.stream(method, load, sources):
-        features = features or _allocate(len(sources), batch)
+    for batch in batches:
+        features = features or _allocate(count, batch)
         stop = start + len(next(iter(batch.values())))
         for name, rows in batch.items():
             features[name][start:stop] = rows
@@ -118,3 +124,18 @@ class Encoded:
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.compare(a, b)["score"]
+
+
+class EncodedFromLower(Encoded):
+    """The same, from the maps that `lower_maps.with_lower_maps` keeps."""
+
+    def __init__(self, model: Model[RunSettings], arrays: Arrays, *images: np.ndarray) -> None:
+        self.model = model
+        self.images = np.unique(np.concatenate([ids.ravel() for ids in images]))
+        rows = np.searchsorted(arrays["lower_images"], self.images)
+        size = even_size(len(rows), model.settings.evaluation.batch_size)
+        batches = (
+            model.runner.run("encode_lower", arrays["lower_maps"][rows[n : n + size]], size=size)
+            for n in range(0, len(rows), size)
+        )
+        self.features = _joined(batches, len(rows))

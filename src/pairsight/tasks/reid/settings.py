@@ -1,24 +1,34 @@
 """The run keys of re-identification."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
-from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.core.settings import (
+    EvaluationSettings,
+    OptimizerSettings,
+    Outline,
+    RunSettings,
+    ScheduleSettings,
+)
+from pairsight.files import Json
 from pairsight.settings import Added, Decay, Named, Rate, Settings, Share
 from pairsight.tasks.reid import checks
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.fit.settings import FitSettings, Joined
 from pairsight.tasks.reid.matchers import design_of
 from pairsight.tasks.reid.matchers.settings import MatcherSettings
-from pairsight.tasks.reid.presets import PRESETS
+from pairsight.tasks.reid.presets import ORIGINAL_RATE, PRESETS
 from pairsight.tasks.reid.rescorer.settings import BaseSettings
 
 Protocol = Literal["single_query", "single_shot", "cuhk01", "cuhk03", "viper"]
+Adaptable = Literal[
+    "freeze", "sampler", "subtracts", "dropout", "optimizer", "learning_rate", "schedule"
+]
 Scale = Annotated[float, Field(gt=0, le=2)]
 
 
@@ -86,6 +96,7 @@ class ReidRun(RunSettings):
         "matcher": ("losses",),
         "image_size": ("patches",),
     }
+    outside_training_key = RunSettings.outside_training_key | {"adapts"}
     mining_sections = ("base", "hard_negatives", "lookalikes")
 
     steps: NonNegativeInt | None = None
@@ -130,6 +141,9 @@ class ReidRun(RunSettings):
     """For `model: rescorer`: the run that it builds on."""
     grow: Annotated[list[Scale] | None, Added(None)] = Field(None, min_length=1, max_length=20)
     """Factors on the sides of `image_size`, each for an equal part of the run: `[0.5, 0.75, 1]`."""
+    adapts: Annotated[list[Adaptable] | None, Added(None)] = None
+    """What an original preset may suit to the data and the machine: by default each of `freeze`,
+    `sampler`, `subtracts`, `dropout`, `optimizer`, `learning_rate` and `schedule` left out."""
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
 
@@ -164,6 +178,18 @@ class ReidRun(RunSettings):
     def starting_weights(self) -> dict[str, WeightSettings]:
         return {v.name: v.weights for v in self.views() if v.weights and v.weights.source != "none"}
 
+    def with_conventions(self, conventions: Mapping[str, Json]) -> Self:
+        run = super().with_conventions(conventions)
+        if not self.fit:
+            return run
+        joined = [
+            given.model_copy(update={"weights": view.weights.completed(conventions[view.name])})
+            if view.weights and conventions.get(view.name)
+            else given
+            for given, view in zip(self.fit.joined, self.views()[1:], strict=True)
+        ]
+        return run.model_copy(update={"fit": self.fit.model_copy(update={"joined": joined})})
+
     def gradient_run(self) -> Self | None:
         if self.fit and (self.effort or self.steps == 0):
             return None
@@ -185,6 +211,33 @@ class ReidRun(RunSettings):
 
     def grows(self) -> bool:
         return set(self.grow or [1]) != {1}
+
+    def may_keep_maps(self) -> bool:
+        """Whether frozen layers would see each image, or its mirror image, always the same."""
+        steady = self.augment == AugmentSettings(flip=self.augment.flip) and not self.grows()
+        return steady and bool(self.freeze) and not self.fit
+
+    def leaving_open(self, given: Mapping[str, Any]) -> Self:
+        if self.adapts is None:
+            return self
+        taken = {*given} | {"subtracts"} if self.matcher.subtracts is not None else {*given}
+        if "learning_rate_multipliers" in given:
+            taken.add("freeze")
+        return self.model_copy(update={"adapts": [key for key in self.adapts if key not in taken]})
+
+    def held(self) -> list[str]:
+        if self.adapts is None:
+            return []
+        as_preset = {
+            "freeze": not (self.freeze or self.learning_rate_multipliers),
+            "sampler": self.sampler is None,
+            "subtracts": self.matcher.subtracts is None,
+            "dropout": self.dropout is None,
+            "optimizer": self.optimizer == OptimizerSettings(),
+            "learning_rate": self.learning_rate == ORIGINAL_RATE,
+            "schedule": self.schedule == ScheduleSettings(),
+        }
+        return [key for key, usual in as_preset.items() if usual and key not in self.adapts]
 
     def check_given(self, keys: Collection[str]) -> None:
         checks.check_given(self, keys)

@@ -10,11 +10,12 @@ from pairsight.core.workshop import Product, Workshop
 from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
-from pairsight.tasks.reid import mining, samplers, validation
+from pairsight.tasks.reid import adapting, mining, samplers, validation
 from pairsight.tasks.reid.data import arrange, lists
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
 from pairsight.tasks.reid.fit.auto import make_fitted
+from pairsight.tasks.reid.lower_maps import with_lower_maps
 from pairsight.tasks.reid.rescorer.making import make_rescorer
 from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidRun
@@ -32,6 +33,8 @@ class Reid(Task[ReidDataset, ReidRun]):
     arrange = staticmethod(arrange.arrange)
     check_evaluation = staticmethod(evaluate.check_protocol)
     sampler = staticmethod(samplers.make_sampler)
+    adapt = staticmethod(adapting.adapt)
+    at_chance = staticmethod(validation.at_chance)
     validate = staticmethod(validation.validate)
     calibrate = staticmethod(validation.calibrate)
     evaluate = staticmethod(evaluate.evaluate)
@@ -52,7 +55,9 @@ class Reid(Task[ReidDataset, ReidRun]):
     def produce(self, workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:
         if settings.base:
             return make_rescorer(workshop, settings, data)
-        return (make_fitted if settings.fit else super().produce)(workshop, settings, data)
+        if settings.fit:
+            return make_fitted(workshop, settings, data)
+        return super().produce(workshop, settings, with_lower_maps(workshop, settings, data))
 
     def pictures(self, model: Model[ReidRun], data: Dataset) -> dict[str, list[np.ndarray]]:
         pairs = figures.example_pairs(data.arrays["val_pairs"], 4)

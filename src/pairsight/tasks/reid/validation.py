@@ -11,12 +11,13 @@ from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import ranking, verification
 from pairsight.tasks.reid.evaluation.protocol import Labels
 from pairsight.tasks.reid.evaluation.search import usable_labels
-from pairsight.tasks.reid.scoring import HAS_EMBEDDING, WEIGHTED, Encoded
+from pairsight.tasks.reid.scoring import HAS_EMBEDDING, WEIGHTED, Encoded, EncodedFromLower
 from pairsight.tasks.reid.settings import ReidRun
 
 MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 MOST_QUERIES = 1000
 SHORTLIST = 100
+CHANCE_AUC = 0.55
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ def _search(data: Dataset) -> tuple[Labels, Labels] | None:
 
 def _encoded(model: Model[ReidRun], data: Dataset) -> Encoded:
     images = data.arrays["val_images"], data.arrays["val_pairs"][:, :2]
+    if "lower_maps" in data.arrays:
+        return EncodedFromLower(model, data.arrays, *images)
     return Encoded(model, data.images.load, *images)
 
 
@@ -66,6 +69,10 @@ def validate(model: Model[ReidRun], data: Dataset) -> dict[str, float]:
         if model.settings.base:  # Its embedding never changes.
             metrics = {"mAP": max(_try_weights(encoded, data).values())}
     return metrics | {"auc": verification.weighted_auc(scores, labels, np.ones(len(labels)))}
+
+
+def at_chance(metrics: dict[str, float], data: Dataset) -> bool:
+    return metrics["auc"] < CHANCE_AUC
 
 
 def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:

@@ -59,7 +59,11 @@ class PixelLink(Network):
         super().__init__(name="network")
         self.settings = settings
         self.backbone = build_backbone(
-            settings.backbone, endpoints=settings.taps(), image_size=(None, None), norm=norm
+            settings.backbone,
+            endpoints=settings.taps(),
+            image_size=(None, None),
+            norm=norm,
+            weights=settings.weights,
         )
         if settings.backbone == "vgg16":
             # With no batch norm and pixels of +-128, He's start saturates the softmax.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pairsight.core.model import Model
 from pairsight.core.task import Task
 from pairsight.data.images import load
+from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.text import arrange, lists, sampler
 from pairsight.tasks.text.evaluation import evaluate, figures
@@ -26,6 +27,9 @@ class Text(Task[TextDataset, TextRun]):
     validate = staticmethod(evaluate.validate)
     pictures = staticmethod(figures.summary_pictures)
     evaluate = staticmethod(evaluate.evaluate)
+
+    def at_chance(self, metrics: dict[str, float], data: Dataset) -> bool:
+        return metrics["f"] == 0
 
     def network(self, settings: TextRun, meta: Json, norm: "NormSettings") -> "Network":
         from pairsight.tasks.text.network import PixelLink

@@ -102,19 +102,16 @@ def _verify(encoded: Encoded, data: Dataset, options: ReidEvaluation, pixels: Em
     )
 
 
-def _add_shortlist(
-    evaluation: Evaluation, search: Search, result: Ranking, embed: Embed, gains: bool
-) -> None:
-    """The figures without rescoring, and the `gains` over them in the same draws of identities."""
+def _add_shortlist(evaluation: Evaluation, search: Search, result: Ranking, embed: Embed) -> None:
+    """The figures without rescoring, and the gains over them in the same draws of identities."""
     plain = search.rank(embed, rerank=search.options.rerank)
     before = plain.metrics()
     evaluation.metrics |= {f"{key}_without_rescoring": before[key] for key in ("rank1", "mAP")}
-    if gains:
-        draws = search.draws(result), search.draws(plain)
-        for key in ("rank1",) if search.single_shot else ("rank1", "mAP"):
-            evaluation.metrics[f"{key}_gain"] = evaluation.metrics[key] - before[key]
-            evaluation.draws[f"{key}_gain"] = draws[0][key] - draws[1][key]
-            evaluation.headline.append(f"{key}_gain")
+    draws = search.draws(result), search.draws(plain)
+    for key in ("rank1",) if search.single_shot else ("rank1", "mAP"):
+        evaluation.metrics[f"{key}_gain"] = evaluation.metrics[key] - before[key]
+        evaluation.draws[f"{key}_gain"] = draws[0][key] - draws[1][key]
+        evaluation.headline.append(f"{key}_gain")
 
 
 def _add_ranking(
@@ -133,7 +130,7 @@ def _add_ranking(
     result = search.rank(embed, encoded if rescores else None, options.rerank)
     evaluation.metrics = result.metrics() | evaluation.metrics
     if rescores:
-        _add_shortlist(evaluation, search, result, embed, encoded.model.settings.builds_on_miner())
+        _add_shortlist(evaluation, search, result, embed)
     identities, images = search.extent()
     evaluation.metrics |= {"gallery_identities": identities, "gallery_images": images}
     evaluation.headline[:0] = (

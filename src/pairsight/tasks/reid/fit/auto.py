@@ -143,7 +143,7 @@ class _Search:
         if start is None:
             return
         run = with_fit(start, input_size=fit.input_size, mirror=fit.mirror)
-        run = run.model_copy(update=self._length(effort.steps))
+        run = run.model_copy(update=self._length(effort.steps) | {"gives_up": False})
         run = finetuning(run, self.settings) if effort.finetunes else run
         enough = sample.unseen_identities >= ENOUGH_IDENTITIES
         fold = Fold(sample.members, sample.validation) if enough else sample.folds[0]

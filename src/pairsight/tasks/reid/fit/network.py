@@ -99,6 +99,7 @@ class FittedNetwork(Network):
                 norm=norm,
                 last_stride=2 if index else settings.final_stride(),
                 scope=f"joined.{view.name}" if index else "backbone",
+                weights=view.weights,
             )
             for index, view in enumerate(views)
         ]

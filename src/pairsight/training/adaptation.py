@@ -1,0 +1,41 @@
+"""A recipe is suited to the data and the machine once, and a resumed run keeps to it."""
+
+import json
+import logging
+from pathlib import Path
+
+from pairsight.core.settings import RunSettings
+from pairsight.core.task import AnyTask
+from pairsight.data.store.dataset import Dataset
+from pairsight.files import Json, read_versioned, write_json
+from pairsight.training.checkpoints import RECIPE, has_checkpoint
+from pairsight.training.devices import Devices
+
+FORMAT_VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+def adapted(
+    task: AnyTask, settings: RunSettings, data: Dataset, devices: Devices, checkpoints: Path
+) -> tuple[RunSettings, Json]:
+    """The settings to train with, and the keys that were chosen for them."""
+    file = checkpoints / RECIPE
+    if has_checkpoint(checkpoints):
+        chosen = read_versioned(file, FORMAT_VERSION)["keys"] if file.exists() else {}
+        reason = "as when it began"
+    else:
+        chosen, reason = task.adapt(settings, data, on_cpu=devices.kind == "CPU")
+        if devices.chief and (chosen or file.exists()):
+            write_json(file, {"format_version": FORMAT_VERSION, "keys": chosen})
+    if not chosen:
+        return settings, {}
+    keys = "".join(f"\n  {key}: {json.dumps(value)}" for key, value in chosen.items())
+    log.info(
+        "%s trains with these keys, %s. Give a key to override it, or `adapts: []` for none.%s",
+        *(settings.model, reason, keys),
+    )
+    values = settings.model_dump(mode="json")
+    for key, value in chosen.items():
+        values[key] = values[key] | value if isinstance(value, dict) else value
+    return settings.model_validate(values), chosen
