@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.material import Material
 from benchmarks.measuring import Figure, in_new_process, peak_megabytes
-from pairsight.tasks.reid.answers import grouping, suspects
-from pairsight.tasks.reid.answers.space import Space
 from pairsight.tasks.reid.evaluation.verification import calibrate
-from pairsight.tasks.reid.fit.solve import unit
+from pairsight.tasks.reid.models.fitted.solve import unit
+from pairsight.tasks.reid.retrieval import grouping, suspects
+from pairsight.tasks.reid.retrieval.scorer import Scorer
 
 WIDTH, PER_IDENTITY = 256, 10
 
@@ -18,7 +18,7 @@ WIDTH, PER_IDENTITY = 256, 10
 def _answer(job: str, count: int) -> tuple[float, float]:
     rng, identities = np.random.default_rng(0), np.arange(count) // PER_IDENTITY
     centres = rng.standard_normal((count // PER_IDENTITY, WIDTH), np.float32)[identities]
-    space = Space(unit(centres + rng.standard_normal(centres.shape, np.float32)))
+    space = Scorer(unit(centres + rng.standard_normal(centres.shape, np.float32)))
     firsts = np.arange(0, 5000, PER_IDENTITY)
     scores = [space.scores(firsts, firsts + step) for step in (1, PER_IDENTITY)]
     calibration = calibrate(np.concatenate(scores), np.repeat([1, 0], len(firsts)))
@@ -26,7 +26,7 @@ def _answer(job: str, count: int) -> tuple[float, float]:
     if job == "group":
         assert len(grouping.group(space, calibration)) == count // PER_IDENTITY
     else:
-        suspects.doubts(space, np.arange(count), identities, calibration["threshold"])
+        suspects.find_suspects(space, np.arange(count), identities, calibration["threshold"])
     return time.perf_counter() - start, peak_megabytes()
 
 

@@ -19,7 +19,7 @@ from pairsight.core.budget import budget
 from pairsight.core.settings import JobSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.data.store.ingest import ingest
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.training.gpus import visible_gpus
 from pairsight.training.runtime import start_tensorflow
@@ -103,7 +103,7 @@ def trainer(material: Material, data: Dataset, on: Devices | None = None, **keys
     from pairsight.training.setup import initial_model
 
     usual = {"dataset": "data", "weights": "none", "steps": 100_000, "summary_every": 0}
-    settings = resolve_run(get_outline(task.name), usual | keys)
+    settings = resolve_run(get_spec(task.name), usual | keys)
     folder, weights = Path(tempfile.mkdtemp(dir=material.work)), None
     if settings.weights.source != "none":
         prepare_all(settings.starting_weights(), weights := folder / "start.safetensors")

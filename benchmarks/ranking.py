@@ -11,10 +11,10 @@ from benchmarks.material import ALIGN, Material, Skipped, named, trainer
 from benchmarks.measuring import Figure, rates
 from benchmarks.ranking_memory import write_arrays
 from pairsight.tasks.reid.data.identities import Members
+from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation.protocol import Labels
 from pairsight.tasks.reid.evaluation.ranking import cosine, rank
 from pairsight.tasks.reid.evaluation.search import Search
-from pairsight.tasks.reid.scoring import Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation
 
 QUERIES, GALLERY, SHORTLIST = 3368, 15_913, 100

@@ -18,7 +18,7 @@ from benchmarks.material import Material, devices, drawn_pairs, ingested, named,
 from benchmarks.measuring import Figure, in_new_process, peak_megabytes, rates
 from pairsight.config.runs import resolve_run
 from pairsight.data.store.dataset import Dataset
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 from pairsight.tasks.reid.data.identities import Members
 
 ORIGINAL_PAIRS = 1_292_196
@@ -158,7 +158,7 @@ def _fit(folder: Path) -> tuple[float, float]:
     from pairsight.training.run import run
 
     values = {"dataset": "data", "model": "fitted", "weights": "none"}
-    settings, start = resolve_run(get_outline(task.name), values), time.perf_counter()
+    settings, start = resolve_run(get_spec(task.name), values), time.perf_counter()
     places = dict.fromkeys(("checkpoints", "summaries", "folder"), folder / "run")
     run(task, settings, Dataset(folder), on, weights=None, record={}, **places)
     return time.perf_counter() - start, peak_megabytes()

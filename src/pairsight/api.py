@@ -11,10 +11,10 @@ from pairsight.inference.export.stored import Export
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.runners import with_best_runtime, with_tensorflow
 from pairsight.plugins import load_plugins
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 
 # Asking the task would import its list readers, which take longer than a whole `compare`.
-PREDICTORS = {"reid": "pairsight.tasks.reid.inference.predictor:PairPredictor"}
+PREDICTORS = {"reid": "pairsight.tasks.reid.questions.predictor:PairPredictor"}
 
 
 def open_model(path: str | os.PathLike[str]) -> Predictor:
@@ -23,15 +23,15 @@ def open_model(path: str | os.PathLike[str]) -> Predictor:
     load_plugins()
     path = Path(path).expanduser()
     stored = Export.at(path) or ModelFolder(path)
-    name, outline = stored.task_name, get_outline(stored.task_name)
+    name, spec = stored.task_name, get_spec(stored.task_name)
 
     def start() -> Model[RunSettings]:
         if isinstance(stored, Export):
-            return stored.model(outline)
-        return with_best_runtime(stored, outline, lambda: with_tensorflow(stored, get_task(name)))
+            return stored.model(spec)
+        return with_best_runtime(stored, spec, lambda: with_tensorflow(stored, get_task(name)))
 
     predictor: type[Predictor] = resolve_name(PREDICTORS.get(name) or get_task(name).predictor)
-    return predictor(stored, outline, lambda: get_task(name), start)
+    return predictor(stored, spec, lambda: get_task(name), start)
 
 
 def load(path: str | os.PathLike[str]) -> Predictor:

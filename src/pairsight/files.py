@@ -17,8 +17,6 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 import psutil
 
-from pairsight.errors import UserError, reading
-
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -97,22 +95,6 @@ def to_json(value: Any, indent: int | None = 2) -> str:
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, to_json(value, indent) + "\n")
-
-
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
-    """Read a stored JSON object whose `format_version` is at most `version`."""
-    try:
-        with reading(path):
-            content: Json = json.loads(path.read_bytes())
-        found = int(content["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise UserError(f"{path} is damaged or not Pairsight's. Restore or rebuild it.") from None
-    if found > version:
-        raise UserError(
-            f"{path} has format version {found}, but this Pairsight reads up to {version}. "
-            "Upgrade Pairsight."
-        )
-    return content
 
 
 def csv_text(table: "pd.DataFrame") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
@@ -27,6 +27,11 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def like(cls, other: "Settings", **changes: Any) -> Self:
+        """With those keys of `other` that this class has too."""
+        return cls.model_construct(**{k: v for k, v in other if k in cls.model_fields} | changes)
 
     def keyed(self, exclude: Collection[str] = ()) -> dict[str, Any]:
         """The values that enter a job's key."""

@@ -15,7 +15,7 @@ from pairsight.data.store.ingest import ingest
 from pairsight.errors import UserError
 from pairsight.inference.inputs import gather, read_image_list
 from pairsight.tasks import get_task
-from pairsight.tasks.reid.inference.lists import read_unlabelled
+from pairsight.tasks.reid.questions.lists import read_unlabelled
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -18,7 +18,6 @@ from pairsight.data import images
 from pairsight.data.shrinking import advised_side, shrunk, side_warnings
 from pairsight.files import write_json
 from pairsight.tasks import get_task
-from pairsight.tasks.reid import scoring
 from pairsight.tasks.text.evaluation.decoding import stored_maps
 from pairsight.workflow.job import Job
 from pairsight.workflow.preparation import check_run
@@ -73,12 +72,12 @@ def test_inference_on_an_original_sees_what_training_saw(people, tmp_path):
     _, data = people
     model = engine.trained(data, tmp_path, **reid.TINY | {"model": "embedding", "steps": 1})
     ids, loaded = np.arange(6), load(tmp_path / "model")
-    stored = scoring.encode(model, data.images.load, ids)["embedding"]
+    stored = model.collect("encode", data.images.load, ids)["embedding"]
     files = data.names[ids].tolist()
     np.testing.assert_allclose(loaded.embed(files), stored, atol=1e-6)
     np.testing.assert_allclose(loaded.embed(list(map(images.load, files))), stored, atol=1e-6)
     model.meta = {}
-    unshrunk = scoring.encode(model, images.load, files)["embedding"]
+    unshrunk = model.collect("encode", images.load, files)["embedding"]
     assert np.abs(unshrunk - stored).max() > 1e-4
 
 

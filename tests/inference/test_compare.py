@@ -13,9 +13,9 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
+from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation.verification import probability
-from pairsight.tasks.reid.inference.verdicts import percent, verdicts
-from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.questions.verdicts import percent, verdicts
 
 
 def test_a_loaded_model_scores_pairs_as_validation_did(hybrid):

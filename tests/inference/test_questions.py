@@ -18,7 +18,7 @@ from support.commands import refusal
 import pairsight
 from pairsight.core.model_folder import ModelFolder
 from pairsight.inference.runners import add_graphs
-from pairsight.tasks.reid.inference import page
+from pairsight.tasks.reid.questions import page
 
 FITTED = {"model": "fitted", "backbone": "small", "endpoint": "stage2", "image_size": [32, 16]}
 ODD = ["<script>alert(1)</script>", '" onload="x', "{{ 7 * 7 }}", "=1+1", "007", "Zoë, 2"]
@@ -61,7 +61,7 @@ def test_the_known_are_named_and_a_stranger_is_once_added(model, people):
     names, truth = [r["identity"] for r in first["results"]], [who for _, who in people[1::2]]
     assert sum(map(str.__eq__, map(str, names[:48]), truth)) >= 45 and names[48:].count(None) >= 10
     for result in first["results"]:
-        assert (result["identity"] is not None) == (result["score"] >= first["threshold"])
+        assert (result["identity"] is not None) == (result["score"] >= result["threshold"])
         scores = [candidate["score"] for candidate in result["candidates"]]
         assert scores == sorted(scores, reverse=True) and scores[0] == result["score"]
     assert first["newly_encoded"] == 48 and first["rate_holds"] and not first["warnings"]

@@ -12,7 +12,8 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
-from pairsight.tasks.reid.inference import index, search
+from pairsight.tasks.reid.questions import index
+from pairsight.tasks.reid.retrieval import neighbours
 
 
 @pytest.fixture
@@ -123,12 +124,12 @@ def test_file_names_stay_text_on_the_page(strict, gallery):
 
 def test_faiss_and_numpy_find_the_same_neighbours(monkeypatch):
     faiss = pytest.importorskip("faiss")
-    vectors = np.random.default_rng(0).normal(size=(search.FAISS_FROM, 16)).astype(np.float32)
-    expected = np.sort(np.argsort(-vectors[:30] @ vectors.T)[:, :9])
+    vectors = np.random.default_rng(0).normal(size=(neighbours.FAISS_FROM, 16)).astype(np.float32)
+    expected = np.argsort(-vectors[:30] @ vectors.T)[:, :9]
     calls, knn = [], faiss.knn
     monkeypatch.setattr(faiss, "knn", lambda *given: calls.append(1) or knn(*given))
-    np.testing.assert_array_equal(np.sort(search.nearest(vectors[:30], vectors, 9)), expected)
-    monkeypatch.setattr(search, "find_spec", lambda name: None)
-    monkeypatch.setattr(search, "CHUNK_CELLS", 7 * len(vectors))
-    np.testing.assert_array_equal(np.sort(search.nearest(vectors[:30], vectors, 9)), expected)
+    np.testing.assert_array_equal(neighbours.nearest(vectors[:30], vectors, 9)[0], expected)
+    monkeypatch.setattr(neighbours, "find_spec", lambda name: None)
+    monkeypatch.setattr(neighbours, "CHUNK_CELLS", 7 * len(vectors))
+    np.testing.assert_array_equal(neighbours.nearest(vectors[:30], vectors, 9)[0], expected)
     assert calls == [1]

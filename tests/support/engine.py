@@ -9,7 +9,7 @@ from pairsight.core.budget import budget
 from pairsight.core.sampling import Part, load_batch
 from pairsight.data.store.dataset import Dataset
 from pairsight.data.store.ingest import ingest
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 
 
 def ingested(folder, **values):
@@ -24,7 +24,7 @@ def ingested(folder, **values):
 
 
 def run_settings(task="reid", **values):
-    return resolve_run(get_outline(task), {"dataset": "data", "weights": "none"} | values)
+    return resolve_run(get_spec(task), {"dataset": "data", "weights": "none"} | values)
 
 
 def batch_of(sampler, number, part=None):

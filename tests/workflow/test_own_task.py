@@ -15,7 +15,7 @@ from pairsight.backbones.build import build_backbone
 from pairsight.core.network import Network, Objective
 from pairsight.core.replicas import mean_share
 from pairsight.core.sampling import BatchPlan, Sampler, shuffled_rows
-from pairsight.core.settings import Outline, RunSettings
+from pairsight.core.settings import RunSettings, TaskSpec
 from pairsight.core.task import Task
 from pairsight.data import images
 from pairsight.data.lists import IMAGE, Lists, Role, read_table
@@ -105,7 +105,9 @@ class Measure(Task):
 
 PRESET = {"backbone": "small", "endpoint": "stage1", "weights": "none", "image_size": 8}
 PRESET |= {"optimizer": "adam", "learning_rate": 0.02, "batch_size": 16, "steps": 150}
-pairsight.register_task(Outline("measure", Measure, DatasetSettings, RunSettings, {"tiny": PRESET}))
+pairsight.register_task(
+    TaskSpec("measure", Measure, DatasetSettings, RunSettings, {"tiny": PRESET})
+)
 
 
 def test_it_reaches_the_report_and_predicts(tmp_path):

@@ -1,9 +1,9 @@
 """Turns any source of weights into the prepared file that a warm start reads."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.backbones.catalog import Backbone, get_backbone
 from pairsight.backbones.download import fetch_weights
 from pairsight.backbones.hub import DownloadError
@@ -95,7 +95,7 @@ def _stored_settings(path: Path) -> Json:
     """Of the run whose backbone the model holds."""
     if not (file := path.with_name("model.json")).is_file():
         return {}
-    description = json.loads(file.read_bytes())
+    description = formats.read("model", file)
     return dict(description.get("meta", {}).get("base") or description["settings"])
 
 

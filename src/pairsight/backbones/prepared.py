@@ -8,10 +8,10 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from pairsight import formats
 from pairsight.errors import UserError
 from pairsight.files import Json, atomic_file
 
-FORMAT_VERSION = 1
 HEAD = "imagenet_head"
 """The scope of a checkpoint's classifier. No backbone has it."""
 FACTS = ("names", "backbone", "source")
@@ -33,7 +33,7 @@ class Prepared:
 
     def write(self, path: Path, *joined: "Prepared") -> None:
         """The weights of further backbones may share the file."""
-        metadata, arrays = {"format_version": str(FORMAT_VERSION)}, Arrays()
+        metadata, arrays = {k: str(v) for k, v in formats.stamp("weights").items()}, Arrays()
         for file in self, *joined:
             prefix = "" if file is self else f"{file.backbone}{JOINED}"
             metadata |= {prefix + fact: getattr(file, fact) for fact in FACTS}
@@ -51,11 +51,7 @@ class Prepared:
         version = metadata.get("format_version", "")
         if not (version.isdecimal() and metadata.keys() >= {*FACTS}):
             raise UserError(f"{path} is not a file of prepared weights. Delete it and run again.")
-        if int(version) > FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {version}, but this Pairsight reads up to "
-                f"{FORMAT_VERSION}. Upgrade Pairsight."
-            )
+        metadata = formats.migrated("weights", metadata, path)
         prefix = _prefix(metadata, backbone)
         own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
         own = {name: array for name, array in own.items() if JOINED not in name}

@@ -37,8 +37,8 @@ def _check_outputs(output: Path | None, page: Path | None, inputs: list[Path]) -
 
 
 def _write(command: str, answer: dict[str, Any], output: Path | None, page: Path | None) -> None:
-    from pairsight.tasks.reid.inference import sheets, tables
-    from pairsight.tasks.reid.inference.page import write_page
+    from pairsight.tasks.reid.questions import sheets, tables
+    from pairsight.tasks.reid.questions.page import write_page
 
     if output:
         tables.write_table(output, tables.TABLES[command](answer))
@@ -57,7 +57,7 @@ def _some(lines: list[str], everything: bool) -> list[str]:
 
 
 def _identify_text(answer: dict[str, Any], everything: bool) -> Iterator[str]:
-    from pairsight.tasks.reid.inference import wording
+    from pairsight.tasks.reid.questions import wording
 
     names = [
         result["identity"] or f"a stranger (closest: {result['candidates'][0]['identity']})"
@@ -98,7 +98,7 @@ def identify(
 
     _check_outputs(output, page, [*inputs, known])
     predictor = open_model(model)
-    keys = keys_of(predictor.outline.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, settings)
     answer = predictor.identify(
         inputs, known, false_match_rate=false_match_rate, top=top, settings=keys
     )
@@ -111,7 +111,7 @@ def identify(
 
 
 def _group_text(answer: dict[str, Any], everything: bool) -> Iterator[str]:
-    from pairsight.tasks.reid.inference import wording
+    from pairsight.tasks.reid.questions import wording
 
     if everything:
         for name, images in zip(answer["names"], answer["groups"], strict=True):
@@ -139,18 +139,18 @@ def group(
 
     _check_outputs(output, page, inputs)
     predictor = open_model(model)
-    keys = keys_of(predictor.outline.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, settings)
     answer = predictor.group(inputs, strictness=strictness, settings=keys)
     _write("group", answer, output, page)
     report(answer, as_json, "\n".join(_group_text(answer, not output)))
 
 
 def _review_text(answer: dict[str, Any], everything: bool) -> Iterator[str]:
-    from pairsight.tasks.reid.inference import wording
+    from pairsight.tasks.reid.questions import wording
 
     def suspect(s: dict[str, Any]) -> str:
         images = " and ".join(s[side] for side in ("image", "other") if side in s)
-        return f"  {s['score']:>6.3f}  {wording.doubt(s)}: {wording.place(s)}{images}"
+        return f"  {s['score']:>6.3f}  {wording.suspicion(s)}: {wording.place(s)}{images}"
 
     sections = {
         "Probably wrong:": [suspect(s) for s in answer["suspects"] if s["likely"]],
@@ -187,7 +187,7 @@ def review(
 
     _check_outputs(output, page, [source])
     predictor = open_model(model)
-    keys = keys_of(predictor.outline.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, settings)
     answer = predictor.review(source, top=top, settings=keys)
     _write("review", answer, output, page)
     report(answer, as_json, "\n".join(_review_text(answer, not (output or page))))
@@ -220,6 +220,6 @@ def evaluate(
     from pairsight.api import open_model
 
     predictor = open_model(model)
-    keys = keys_of(predictor.outline.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, settings)
     metrics = predictor.evaluate(source, gallery, settings=keys)
     report(metrics, as_json, "\n".join(_metrics_text(metrics)))

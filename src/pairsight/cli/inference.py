@@ -40,7 +40,7 @@ def compare(
     from PIL import Image
 
     from pairsight.api import open_model
-    from pairsight.tasks.reid.inference.verdicts import describe_threshold, percent
+    from pairsight.tasks.reid.questions.verdicts import describe_threshold, percent
 
     check_output(explain, [a, b])
     if explain and explain.suffix.lower() not in (".png", ".jpg", ".jpeg"):
@@ -63,8 +63,8 @@ def compare(
 
 
 def _search_text(search: dict[str, Any]) -> str:
-    from pairsight.tasks.reid.inference import wording
-    from pairsight.tasks.reid.inference.verdicts import percent
+    from pairsight.tasks.reid.questions import wording
+    from pairsight.tasks.reid.questions.verdicts import percent
 
     def line(match: dict[str, Any]) -> str:
         notes = [match["identity"], "the query itself" * match["is_query"]]
@@ -102,12 +102,12 @@ def search(
 ) -> None:
     """Find the best matches of each query in a folder or a list of images."""
     from pairsight.api import open_model
-    from pairsight.tasks.reid.inference.page import write_page
-    from pairsight.tasks.reid.inference.sheets import search_sheet
+    from pairsight.tasks.reid.questions.page import write_page
+    from pairsight.tasks.reid.questions.sheets import search_sheet
 
     check_output(page, [*queries, gallery])
     predictor = open_model(model)
-    keys = keys_of(predictor.outline.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, settings)
     result = predictor.search(
         queries, gallery, top=top, shortlist=shortlist, index=index, settings=keys
     )
@@ -140,11 +140,11 @@ def predict(
 
     check_output(output, inputs)
     predictor = open_model(model)
-    dataset = dataset_of(predictor.outline.name, inputs[0], root, settings)
+    dataset = dataset_of(predictor.spec.name, inputs[0], root, settings)
     rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list)
     warnings = predictor.warnings(rows.to_numpy().ravel()) + warnings
     records = predictor.predict_rows(rows)
-    result = {"task": predictor.outline.name, "predictions": records, "warnings": warnings}
+    result = {"task": predictor.spec.name, "predictions": records, "warnings": warnings}
     if output:
         write_csv(output, as_table(records))
         result["output"] = str(output)

@@ -39,7 +39,7 @@ def write_records(
             "Give a list of `image_a,image_b,label`."
         )
     if others := [split for split in lists.divided if split != "train"]:
-        lists.doubts.append(f"Only the train rows are written, not those of {', '.join(others)}.")
+        lists.cautions.append(f"Only the train rows are written, not those of {', '.join(others)}.")
     lists.frames = {"train": lists.frames["train"]}
     scanned = checked_scan(lists, dataset)
     rows = scanned.frames["train"][["image_a", "image_b", "label"]].to_numpy().tolist()

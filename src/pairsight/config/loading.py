@@ -12,12 +12,12 @@ from pydantic import Field
 from pairsight.config.runs import MAX_RUNS, count_runs, expand_run, resolve_run
 from pairsight.config.validation import validated
 from pairsight.config.yamlfile import read_yaml
-from pairsight.core.settings import Outline, RunSettings
+from pairsight.core.settings import RunSettings, TaskSpec
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError, suggest
 from pairsight.plugins import load_plugins
 from pairsight.settings import PathText, Settings
-from pairsight.tasks import get_outline
+from pairsight.tasks import get_spec
 
 NAME = r"[^\W_][\w.+-]*"
 
@@ -43,7 +43,7 @@ class ConfigFile(Settings):
 
 @dataclass(frozen=True)
 class Run:
-    task: Outline
+    task: TaskSpec
     settings: RunSettings
     group: str
     """The name that this run shares with its other seeds and splits."""
@@ -81,7 +81,7 @@ def _check_name(section: str, name: str) -> None:
 
 
 def parse_dataset(values: Mapping[str, Any], place: str) -> DatasetSettings:
-    task = get_outline(str(values.get("task") or "reid"))
+    task = get_spec(str(values.get("task") or "reid"))
     given = {key: value for key, value in values.items() if value is not None}
     dataset = validated(task.dataset_type, given | {"task": task.name}, place)
     if dataset.synthetic and dataset.synthetic not in task.generators:
@@ -161,7 +161,7 @@ def parse_config(values: Mapping[str, Any]) -> Config:
             place, count = f"runs.{written}", chosen.pop("splits", None)
             _check_reference(f"{place}.dataset", chosen.get("dataset"), datasets, "dataset")
             whole = str(chosen["dataset"])
-            task = get_outline(datasets[whole].task)
+            task = get_spec(datasets[whole].task)
             for suffix in _add_splits(datasets, whole, count, f"{place}.splits"):
                 _check_name("runs", name + suffix)
                 if name + suffix in runs:

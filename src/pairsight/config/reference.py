@@ -9,7 +9,7 @@ from pairsight.config.loading import ConfigFile
 from pairsight.config.validation import section_type
 from pairsight.core.settings import RunSettings
 from pairsight.data.settings import DatasetSettings
-from pairsight.tasks import TASKS, get_outline
+from pairsight.tasks import TASKS, get_spec
 
 INTRODUCTION = """\
 # Config reference
@@ -67,9 +67,13 @@ def _table(title: str, model: type[BaseModel], base: type[BaseModel] | None = No
 def config_reference() -> str:
     parts = [INTRODUCTION, _table("Top level", ConfigFile)]
     parts += [_table("Datasets", DatasetSettings), _table("Runs", RunSettings)]
-    for task in map(get_outline, TASKS):
+    for task in map(get_spec, TASKS):
         parts.append(_table(f"Datasets of `{task.name}`", task.dataset_type, DatasetSettings))
         parts.append(_table(f"Runs of `{task.name}`", task.run_type, RunSettings))
+        for kind in task.kinds:
+            parts.append(
+                _table(f"Runs of `{task.name}` with `{kind.marked_by}`", kind, task.run_type)
+            )
     return "".join(parts)
 
 

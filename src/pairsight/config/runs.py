@@ -8,8 +8,8 @@ from typing import Any
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.config.validation import validated
-from pairsight.core.settings import Outline, RunSettings
-from pairsight.errors import UserError, suggest
+from pairsight.core.settings import RunSettings, TaskSpec
+from pairsight.errors import UserError, some, suggest
 from pairsight.files import value_digest
 
 NAMED_SECTIONS = ("matcher", "optimizer", "schedule")
@@ -51,22 +51,36 @@ def _suited_to_backbone(settings: RunSettings, given: Mapping[str, Any]) -> RunS
     return settings.model_copy(update=changes)
 
 
-def resolve_run(task: Outline, values: Mapping[str, Any], place: str = "run") -> RunSettings:
+def _check_kind(
+    task: TaskSpec, run_type: type[RunSettings], given: Mapping[str, Any], place: str
+) -> None:
+    for kind in (*task.kinds, task.run_type):
+        keys = sorted(given.keys() & kind.model_fields.keys() - run_type.model_fields.keys())
+        if keys:
+            models = [name for name, preset in task.presets.items() if keys[0] in preset]
+            raise UserError(
+                f"{place}: `{keys[0]}` is not for `{given['model']}`. Remove it"
+                + (f", or choose a model such as {some(models)}." if models else ".")
+            )
+
+
+def resolve_run(task: TaskSpec, values: Mapping[str, Any], place: str = "run") -> RunSettings:
     """The preset that `values["model"]` names, overridden by the other values."""
     model = values.get("model")
     if not isinstance(model, str) or model not in task.presets:
         cause = "this key is required" if model is None else f"'{model}' is no {task.name} model"
         raise UserError(f"{place}.model: {cause}. {suggest(model, task.presets)}")
     given, preset = _spelled_out(values), _spelled_out(task.presets[model])
-    merged = dict(preset)
-    for key, dependents in task.run_type.preset_dependents.items():
+    merged, run_type = dict(preset), task.run_class(preset | given)
+    _check_kind(task, run_type, given, place)
+    for key, dependents in run_type.preset_dependents.items():
         if key in given and (key in ALWAYS_REPLACE or _replaces(given[key], preset.get(key))):
             for dependent in dependents:
                 merged.pop(dependent, None)
     for key, value in given.items():
         extends = isinstance(value, Mapping) and not _replaces(value, merged.get(key))
         merged[key] = {**merged[key], **value} if extends else value
-    settings = validated(task.run_type, merged, place, also=("seeds", "grid", "splits"))
+    settings = validated(run_type, merged, place, also=("seeds", "grid", "splits"))
     try:
         settings.check_given(given)
         settings = _suited_to_backbone(settings, given).leaving_open(given)

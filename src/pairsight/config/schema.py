@@ -7,7 +7,7 @@ from pydantic.json_schema import models_json_schema
 from pairsight.config.loading import ConfigFile
 from pairsight.files import to_json
 from pairsight.settings import Named
-from pairsight.tasks import TASKS, get_outline
+from pairsight.tasks import TASKS, get_spec
 
 
 def _named_sections(model: type[Named] = Named) -> set[str]:
@@ -15,15 +15,17 @@ def _named_sections(model: type[Named] = Named) -> set[str]:
 
 
 def config_schema() -> dict[str, Any]:
-    tasks = [get_outline(name) for name in TASKS]
-    models = [ConfigFile, *(kind for task in tasks for kind in (task.dataset_type, task.run_type))]
+    tasks = [get_spec(name) for name in TASKS]
+    datasets = [task.dataset_type for task in tasks]
+    runs = {kind: task for task in tasks for kind in (task.run_type, *task.kinds)}
+    models: list[Any] = [ConfigFile, *datasets, *runs]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
     # A preset fills in what a run leaves out, and a section may be written as its name alone.
     for name in _named_sections() & set(definitions):
         definitions[name]["type"] = ["object", "string"]
         definitions[name].pop("required", None)
-    for task in tasks:
-        run = definitions[task.run_type.__name__]
+    for kind, task in runs.items():
+        run = definitions[kind.__name__]
         run["required"] = ["dataset", "model"]
         run["properties"]["model"]["enum"] = list(task.presets)
         run["properties"]["seeds"] = {"type": "array", "description": "One run for each seed."}
@@ -35,7 +37,7 @@ def config_schema() -> dict[str, Any]:
             "description": "Keys with lists of values: one run for each combination.",
         }
     schema = definitions.pop("ConfigFile")
-    for key, kinds in (("datasets", models[1::2]), ("runs", models[2::2])):
+    for key, kinds in (("datasets", datasets), ("runs", runs)):
         choices = [{"$ref": f"#/$defs/{kind.__name__}"} for kind in kinds]
         schema["properties"][key]["additionalProperties"] = {"anyOf": choices}
     return {

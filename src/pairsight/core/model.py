@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from pairsight.core.batches import joined
 from pairsight.core.preprocessing import Preprocessing
 from pairsight.core.runner import Arrays, Runner
 from pairsight.core.sampling import even_size
@@ -55,8 +56,7 @@ class Model(Generic[Own]):
 
     def collect(self, function: str, load: Load[Source], sources: Sources[Source]) -> Arrays:
         """All the outputs of `stream`, joined."""
-        batches = list(self.stream(function, load, sources))
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        return joined(self.stream(function, load, sources), len(sources))
 
 
 Others = Callable[[str], Model[RunSettings]]

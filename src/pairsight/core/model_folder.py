@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 import pydantic
 import safetensors.numpy
 
+from pairsight import formats
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
-from pairsight.core.settings import Outline, Run, RunSettings
+from pairsight.core.settings import Run, RunSettings, TaskSpec
 from pairsight.errors import UserError
 from pairsight.files import (
     Json,
     atomic_folder,
     file_digest,
-    read_versioned,
     value_digest,
     write_bytes,
     write_json,
@@ -23,8 +23,6 @@ from pairsight.files import (
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
 
-FORMAT_VERSION = 1
-
 
 def write_model(
     folder: Path, task: str, model: Model[Run], weights: Arrays, provenance: Json
@@ -32,7 +30,7 @@ def write_model(
     with atomic_folder(folder) as partial:
         write_bytes(partial / "weights.safetensors", safetensors.numpy.save(weights))
         description = {
-            "format_version": FORMAT_VERSION,
+            **formats.stamp("model"),
             "task": task,
             "weights_sha256": file_digest(partial / "weights.safetensors"),
             "calibration": model.calibration,
@@ -46,26 +44,24 @@ def write_model(
 class StoredModel:
     """What a model folder and an export both say of their model."""
 
-    def __init__(self, file: Path, version: int) -> None:
+    def __init__(self, file: Path, kind: str) -> None:
         self.file, self.path = file, file.parent
-        self.description = read_versioned(file, version)
+        stored = formats.read_as_stored(file)
+        self.description = formats.migrated(kind, stored, file)
+        # The settings count too: the same weights give other vectors at another image size.
+        self.key = value_digest([stored.get(part) for part in ("weights_sha256", "settings")])
         sections = ("settings", "meta", "calibration")
         if not all(isinstance(self.description.get(key), dict) for key in sections):
             raise UserError(f"{file} is damaged. Copy the model again.")
         self.task_name = str(self.description.get("task"))
 
     @property
-    def key(self) -> str:
-        """The settings count too: the same weights give other vectors at another image size."""
-        return value_digest([self.description.get(part) for part in ("weights_sha256", "settings")])
-
-    @property
     def trained_on_boxes(self) -> bool:
         return bool(self.description.get("provenance", self.description).get("boxes"))
 
-    def settings(self, task: "AnyTask | Outline") -> RunSettings:
+    def settings(self, task: "AnyTask | TaskSpec") -> RunSettings:
         try:
-            return task.run_type.model_validate(self.description["settings"])
+            return task.run(self.description["settings"])
         except pydantic.ValidationError:
             raise UserError(
                 f"{self.path}: {self.file.name} is damaged, or from a newer Pairsight. Restore it "
@@ -79,9 +75,9 @@ class ModelFolder(StoredModel):
         found = [folder for folder in (path, path / "model") if (folder / "model.json").is_file()]
         if not found:
             raise UserError(f"{path} is not a model folder. Give one such as results/<run>/model.")
-        super().__init__(found[0] / "model.json", FORMAT_VERSION)
+        super().__init__(found[0] / "model.json", "model")
 
-    def settings(self, task: "AnyTask | Outline") -> RunSettings:
+    def settings(self, task: "AnyTask | TaskSpec") -> RunSettings:
         settings = super().settings(task)
         settings.check()
         return settings

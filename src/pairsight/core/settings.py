@@ -120,6 +120,8 @@ class RunSettings(JobSettings):
     }
     """When a run changes a key of its preset, the preset's values for these no longer apply."""
     backbone_scope: ClassVar[str] = "backbone"
+    marked_by: ClassVar[str] = ""
+    """For one of a task's `kinds`: the key that only its runs have."""
     mining_sections: ClassVar[tuple[str, ...]] = ()
     """The keys whose `run` may name the `mining_run`."""
 
@@ -207,7 +209,7 @@ class RunSettings(JobSettings):
         """The keys that `Task.adapt` could choose, but the user holds at the preset's value."""
         return []
 
-    def check_miner(self, miner: Self) -> None:
+    def check_miner(self, miner: Any) -> None:
         """Raise UserError if the run that `mining_run` names cannot serve."""
 
     def builds_on_miner(self) -> bool:
@@ -228,7 +230,7 @@ class RunSettings(JobSettings):
         held = self.held()
         return self.keyed(exclude=self.outside_training_key) | ({"adapts": held} if held else {})
 
-    def gradient_run(self) -> Self | None:
+    def gradient_run(self) -> "RunSettings | None":
         """The training by gradient steps that is certain to take place."""
         return self
 
@@ -252,7 +254,7 @@ class RunSettings(JobSettings):
 
 
 @dataclass(frozen=True)
-class Outline:
+class TaskSpec:
     """All that a config needs of a task. Every call reads it, so it imports nothing heavy."""
 
     name: str
@@ -263,6 +265,15 @@ class Outline:
     presets: Mapping[str, Json]
     generators: Mapping[str, str] = field(default_factory=dict)
     """Synthetic dataset name to the `module:function` that draws it into a folder."""
+    kinds: tuple[type[RunSettings], ...] = ()
+    """Settings classes for kinds of model with keys of their own. Other runs have `run_type`."""
+
+    def run_class(self, values: Mapping[str, Any]) -> type[RunSettings]:
+        return next((kind for kind in self.kinds if kind.marked_by in values), self.run_type)
+
+    def run(self, values: Mapping[str, Any]) -> RunSettings:
+        """From settings that Pairsight wrote itself."""
+        return self.run_class(values).model_validate(values)
 
 
 Run = TypeVar("Run", bound=RunSettings)

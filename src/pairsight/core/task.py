@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model, Others
 from pairsight.core.runner import Arrays
 from pairsight.core.sampling import Sampler
-from pairsight.core.settings import Outline, Run, RunSettings
-from pairsight.core.workshop import Product, Workshop
+from pairsight.core.settings import Run, RunSettings, TaskSpec
 from pairsight.data.lists import Lists
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.dataset import Arranged, Dataset
@@ -31,8 +31,8 @@ class Task(ABC, Generic[Data, Run]):
     usual_view: ClassVar[tuple[float, float]] = (0, 0)
     """`RunSettings.finest_view` before there is a run, if the usual `max_side` is too small."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.name, self.run_type = outline.name, outline.run_type
+    def __init__(self, spec: TaskSpec) -> None:
+        self.name, self.run = spec.name, spec.run
 
     @abstractmethod
     def read(self, dataset: Data) -> Lists:
@@ -61,10 +61,10 @@ class Task(ABC, Generic[Data, Run]):
         """Keys that suit the run to its data and machine, and a clause that says to what."""
         return {}, ""
 
-    def produce(self, workshop: Workshop, settings: Run, data: Dataset) -> Product[Run]:
+    def make_model(self, engine: Engine, settings: Run, data: Dataset) -> TrainingResult[Run]:
         """The run's model. By default it is one training."""
-        model = workshop.train(settings, data)
-        return Product(model, learner=model)
+        model = engine.train(settings, data)
+        return TrainingResult(model, learner=model)
 
     @abstractmethod
     def validate(self, model: Model[Run], data: Dataset) -> dict[str, float]:

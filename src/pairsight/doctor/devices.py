@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.doctor import steps
 from pairsight.doctor.check import Check, bounded, module_command
 from pairsight.doctor.driver import check_driver
@@ -11,7 +12,6 @@ from pairsight.doctor.environment import check_environment, describe_system
 from pairsight.files import write_json
 from pairsight.training.gpus import visible_gpus
 
-FORMAT_VERSION = 1
 SECONDS = 180
 """Importing TensorFlow from a busy network file system can itself take a minute."""
 
@@ -55,5 +55,5 @@ def main() -> None:
     checks = [check_environment(), _check_grant(options.gpus), *check_devices()]
     if options.nodes > 1 and all(check.ok for check in checks):
         checks += _watched(f"--nodes={options.nodes}", f"--threads={options.threads}")
-    found = {"format_version": FORMAT_VERSION, "checks": checks, "system": describe_system()}
+    found = {**formats.stamp("doctor"), "checks": checks, "system": describe_system()}
     write_json(options.output, found)

@@ -4,9 +4,10 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.config.loading import Config, read_config
 from pairsight.doctor.check import Check
-from pairsight.doctor.devices import FORMAT_VERSION, check_devices
+from pairsight.doctor.devices import check_devices
 from pairsight.doctor.disk import check_disk
 from pairsight.doctor.downloads import check_downloads
 from pairsight.doctor.environment import check_environment, describe_system
@@ -46,7 +47,7 @@ def examine(config_file: Path | None, profile: str | None) -> Json:
             devices = check_devices()
         checks += [*devices, *downloads.result(), *disk.result(), remote.result()]
     return {
-        "format_version": FORMAT_VERSION,
+        **formats.stamp("doctor"),
         "ok": all(check.ok for check in checks),
         "checks": [check._asdict() | {"detail": _shareable(check.detail)} for check in checks],
     } | systems

@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.config.loading import Config
 from pairsight.core.settings import JobSettings
 from pairsight.doctor.check import Check
-from pairsight.doctor.devices import FORMAT_VERSION
-from pairsight.files import Json, read_versioned, write_json
+from pairsight.files import Json, write_json
 from pairsight.workflow.paths import STATE
 
 MINUTES = 10
@@ -60,6 +60,6 @@ def check_in_job(profile: str, config: Config | None) -> tuple[list[Check], Json
         if not output.exists():
             remedy = f"Check the account and the partition of `train` in the profile, and {LOG}."
             return [Check("job", False, f"The job did not run: {_cause()}. {remedy}")], {}
-        found = read_versioned(output, FORMAT_VERSION)
+        found = formats.read("doctor", output)
     checks = [Check(f"job: {name}", ok, detail) for name, ok, detail in found["checks"]]
     return [Check("job", True, f"{profile} ran a job."), *checks], found["system"]

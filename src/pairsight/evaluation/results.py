@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from pairsight import formats
 from pairsight.evaluation.bootstrap import interval
 from pairsight.files import atomic_folder, write_bytes, write_csv, write_json
-
-FORMAT_VERSION = 1
 
 
 @dataclass
@@ -84,7 +83,7 @@ class Evaluation:
         for key, values in draws.items():
             metrics[f"{key}_low"], metrics[f"{key}_high"] = interval(values)
         details = {
-            "format_version": FORMAT_VERSION,
+            **formats.stamp("metrics"),
             "headline": self.headline,
             "draws": {
                 key: [round(float(value), 5) if np.isfinite(value) else None for value in values]
@@ -102,5 +101,5 @@ class Evaluation:
             for name, content in self.files.items():
                 write_bytes(partial / name, content)
         write_csv(folder / "scores.csv", self.scores)
-        metrics |= {"protocol": self.protocol, "format_version": FORMAT_VERSION}
+        metrics |= {"protocol": self.protocol} | formats.stamp("metrics")
         write_json(folder / "metrics.json", metrics)

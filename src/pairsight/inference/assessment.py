@@ -18,7 +18,7 @@ from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.data.store.ingest import ingest, with_skipped
 from pairsight.errors import UserError
-from pairsight.inference.inputs import without_split_doubts
+from pairsight.inference.inputs import without_split_cautions
 from pairsight.inference.records import Record
 
 
@@ -29,11 +29,13 @@ def _held_out(task: AnyTask, dataset: DatasetSettings) -> Lists:
         # As `test`, a list is divided by its own column alone, and not by its images' folders.
         lists = task.read(dataset.model_copy(update={"test": dataset.train}))
     held = {split: rows for split, rows in lists.frames.items() if split not in FITTED_SPLITS}
-    doubts = without_split_doubts(lists.doubts)
+    cautions = without_split_cautions(lists.cautions)
     if lists.divided and held:
-        doubts.append(f"{dataset.train} gives its own splits: only {' and '.join(held)} is scored.")
+        cautions.append(
+            f"{dataset.train} gives its own splits: only {' and '.join(held)} is scored."
+        )
     frames = held or {"test": lists.first_list()}
-    return replace(lists, frames=frames, doubts=doubts, divided=[])
+    return replace(lists, frames=frames, cautions=cautions, divided=[])
 
 
 def _no_other_run(run: str) -> NoReturn:

@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
 from pairsight.files import atomic_file, cache_folder, value_digest
 from pairsight.inference.onnx_runner import Graph
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ def own_file(stored: ModelFolder) -> Path:
 def cached_file(stored: ModelFolder) -> Path:
     """For a model that came without graphs. Its folder is never written to."""
     makers = [version(package) for package in ("pairsight", "tf2onnx")]
-    return cache_folder("graphs") / f"{value_digest([stored.key, FORMAT_VERSION, makers])}.npz"
+    return cache_folder("graphs") / f"{value_digest([stored.key, makers])}.npz"
 
 
 def write_graphs(file: Path, stored: ModelFolder, graphs: Graphs) -> None:
     functions = graphs.functions.items()
     header = {
-        "format_version": FORMAT_VERSION,
+        **formats.stamp("graphs"),
         "model": stored.key,
         "traits": sorted(graphs.traits),
         "functions": {n: {"arguments": g.arguments, "weights": g.weights} for n, g in functions},
@@ -54,7 +53,7 @@ def read_graphs(file: Path, stored: ModelFolder) -> Graphs | None:
     try:
         with np.load(file, allow_pickle=False) as parts:
             header = json.loads(parts["header"].tobytes())
-            if (header["format_version"], header["model"]) != (FORMAT_VERSION, stored.key):
+            if not header.items() >= (formats.stamp("graphs") | {"model": stored.key}).items():
                 return None
             functions = {
                 name: Graph(parts[f"{name}.onnx"].tobytes(), f["arguments"], tuple(f["weights"]))

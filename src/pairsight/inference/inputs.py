@@ -24,9 +24,9 @@ def read_image_list(path: str, dataset: DatasetSettings, lists: Lists) -> pd.Dat
     return read_table(path, [IMAGE, BOX], dataset.model_copy(update={"columns": columns}), lists)
 
 
-def without_split_doubts(doubts: list[str]) -> list[str]:
+def without_split_cautions(cautions: list[str]) -> list[str]:
     """A command reads its list as a dataset's `train`, which is nothing that its user said."""
-    return [doubt for doubt in dict.fromkeys(doubts) if "is given as `" not in doubt]
+    return [text for text in dict.fromkeys(cautions) if "is given as `" not in text]
 
 
 def is_one_image(path: str) -> bool:

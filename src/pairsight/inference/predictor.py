@@ -12,7 +12,7 @@ import pydantic
 
 from pairsight.core.model import Model
 from pairsight.core.model_folder import StoredModel
-from pairsight.core.settings import Outline, RunSettings
+from pairsight.core.settings import RunSettings, TaskSpec
 from pairsight.data.images import is_box
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError, some
@@ -37,16 +37,16 @@ class Predictor:
     def __init__(
         self,
         stored: StoredModel,
-        outline: Outline,
+        spec: TaskSpec,
         task: Callable[[], AnyTask],
         start: Callable[[], Model[RunSettings]],
     ) -> None:
         self.stored, self.folder, self.description = stored, stored.path, stored.description
         self.calibration: Json = stored.description["calibration"]
-        self.outline, self._task, self._start = outline, task, start
+        self.spec, self._task, self._start = spec, task, start
 
     def __repr__(self) -> str:
-        return f"<Pairsight {self.outline.name} model from {self.folder}>"
+        return f"<Pairsight {self.spec.name} model from {self.folder}>"
 
     @property
     def task(self) -> AnyTask:
@@ -80,9 +80,9 @@ class Predictor:
     ) -> DatasetSettings:
         """How a list or folder is to be read."""
         values = {"root": root and os.fspath(root), **(keys or {})}
-        values |= {"task": self.outline.name, "train": os.path.expanduser(source)}
+        values |= {"task": self.spec.name, "train": os.path.expanduser(source)}
         try:
-            return self.outline.dataset_type.model_validate(values)
+            return self.spec.dataset_type.model_validate(values)
         except pydantic.ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
@@ -120,7 +120,7 @@ class Predictor:
 
     def _needs_pairs(self, action: str) -> UserError:
         return UserError(
-            f"{self.folder} holds a model of the {self.outline.name} task, and `{action}` needs "
+            f"{self.folder} holds a model of the {self.spec.name} task, and `{action}` needs "
             "one of the reid task. Use `predict`, or give another model."
         )
 

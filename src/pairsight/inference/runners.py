@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
-from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.core.settings import EvaluationSettings, RunSettings, TaskSpec
 from pairsight.errors import UserError, suggest
 from pairsight.inference.graphs import Graphs, cached_file, own_file, read_graphs, write_graphs
 from pairsight.inference.onnx_runner import OnnxRunner
@@ -93,10 +93,10 @@ def add_graphs(stored: ModelFolder, task: AnyTask) -> None:
 
 
 def with_best_runtime(
-    stored: ModelFolder, outline: Outline, tensorflow: Callable[[], KerasModel[RunSettings]]
+    stored: ModelFolder, spec: TaskSpec, tensorflow: Callable[[], KerasModel[RunSettings]]
 ) -> Model[RunSettings]:
     """TensorFlow if it has a GPU, and otherwise ONNX Runtime, which starts far sooner."""
-    settings, weights, started = stored.settings(outline), stored.weights(), cache(tensorflow)
+    settings, weights, started = stored.settings(spec), stored.weights(), cache(tensorflow)
     if _wants_tensorflow():
         return started()
 

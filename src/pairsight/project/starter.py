@@ -16,7 +16,7 @@ from pairsight.data.settings import DatasetSettings
 from pairsight.data.shrinking import advised_side
 from pairsight.data.store.ingest import prepare, with_skipped
 from pairsight.settings import PathText
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 
 Keys = dict[str, tuple[Any, str]]
 """A config key's value, and its comment."""
@@ -124,11 +124,11 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     data: Keys = {key: (value, "") for key, value in given.items()}
     if arranged.counts.keys() - {*scanned.frames} and not {"val", "test"} & paths.keys():
         data["train"] = (placed["train"], "`val` and `test` may name lists of their own")
-    recipe: Keys = {"model": (next(iter(get_outline(task.name).presets)), "")}
+    recipe: Keys = {"model": (next(iter(get_spec(task.name).presets)), "")}
     if task.name in RECIPES:
         recipe = RECIPES[task.name](scanned.sizes, arranged.counts["train"])
     run: Keys = {"dataset": (DATASET, ""), **recipe, "seed": (0, "")}
-    settings = resolve_run(get_outline(task.name), {key: value for key, (value, _) in run.items()})
+    settings = resolve_run(get_spec(task.name), {key: value for key, (value, _) in run.items()})
     if task.name in RECIPES and not dataset.max_side:
         side = advised_side(scanned.sizes, settings.finest_view())
         data["max_side"] = (side, "larger images are shrunk once; raise it with `image_size`")

@@ -6,10 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
-from pairsight.data.store import dataset as stored_dataset
-from pairsight.evaluation import results as stored_results
-from pairsight.files import read_versioned
 
 RISING = 0.005
 """The gain of the last validation over all earlier ones that calls for more steps."""
@@ -37,11 +35,11 @@ class Result:
             run,
             group,
             dataset,
-            read_versioned(scored / "metrics.json", stored_results.FORMAT_VERSION),
-            read_versioned(scored / "details" / "figures.json", stored_results.FORMAT_VERSION),
+            formats.read("metrics", scored / "metrics.json"),
+            formats.read("metrics", scored / "details" / "figures.json"),
             ModelFolder(trained).description,
             pd.read_csv(trained / "history.csv"),
-            read_versioned(data / "manifest.json", stored_dataset.FORMAT_VERSION),
+            formats.read("shards", data / "manifest.json"),
             trained == scored,
         )
 

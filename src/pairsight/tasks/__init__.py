@@ -3,27 +3,27 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pairsight.core.settings import Outline
+from pairsight.core.settings import TaskSpec
 from pairsight.plugins import Registry, resolved
 
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
 
 TASKS = {
-    "reid": "pairsight.tasks.reid.settings:OUTLINE",
-    "classify": "pairsight.tasks.classify.settings:OUTLINE",
-    "attributes": "pairsight.tasks.attributes.settings:OUTLINE",
-    "text": "pairsight.tasks.text.settings:OUTLINE",
+    "reid": "pairsight.tasks.reid.spec:SPEC",
+    "classify": "pairsight.tasks.classify.settings:SPEC",
+    "attributes": "pairsight.tasks.attributes.settings:SPEC",
+    "text": "pairsight.tasks.text.settings:SPEC",
 }
-_outlines = Registry[Outline]("task", TASKS)
-get_outline = _outlines.resolve
+_specs = Registry[TaskSpec]("task", TASKS)
+get_spec = _specs.resolve
 
 
-def register_task(outline: Outline) -> None:
-    _outlines.register(outline.name, outline)
+def register_task(spec: TaskSpec) -> None:
+    _specs.register(spec.name, spec)
 
 
 @cache
 def get_task(name: str) -> "AnyTask":
-    task: type[AnyTask] = resolved(get_outline(name).task)
-    return task(get_outline(name))
+    task: type[AnyTask] = resolved(get_spec(name).task)
+    return task(get_spec(name))

@@ -4,14 +4,13 @@ import json
 import logging
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.core.settings import RunSettings
 from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
-from pairsight.files import Json, read_versioned, write_json
+from pairsight.files import Json, write_json
 from pairsight.training.checkpoints import RECIPE, has_checkpoint
 from pairsight.training.devices import Devices
-
-FORMAT_VERSION = 1
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +21,12 @@ def adapted(
     """The settings to train with, and the keys that were chosen for them."""
     file = checkpoints / RECIPE
     if has_checkpoint(checkpoints):
-        chosen = read_versioned(file, FORMAT_VERSION)["keys"] if file.exists() else {}
+        chosen = formats.read("recipe", file)["keys"] if file.exists() else {}
         reason = "as when it began"
     else:
         chosen, reason = task.adapt(settings, data, on_cpu=devices.kind == "CPU")
         if devices.chief and (chosen or file.exists()):
-            write_json(file, {"format_version": FORMAT_VERSION, "keys": chosen})
+            write_json(file, formats.stamp("recipe") | {"keys": chosen})
     if not chosen:
         return settings, {}
     keys = "".join(f"\n  {key}: {json.dumps(value)}" for key, value in chosen.items())

@@ -11,10 +11,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from pairsight import formats
 from pairsight.errors import UserError
 from pairsight.files import to_json, write_bytes
 
-FORMAT_VERSION = 1
 RECIPE = "recipe.json"
 """Beside the checkpoints: the keys that were chosen for the run."""
 Arrays = Mapping[str, np.ndarray]
@@ -36,7 +36,7 @@ def _checksum(arrays: Arrays, state: str) -> str:
 def _write(path: Path, arrays: Arrays, state: Mapping[str, Any]) -> None:
     text = to_json(state, indent=None)
     metadata = {
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(formats.stamp("checkpoint")["format_version"]),
         "state": text,
         "crc": _checksum(arrays, text),
     }
@@ -54,13 +54,11 @@ def _read(path: Path) -> tuple[Arrays, dict[str, Any]]:
         with safetensors.safe_open(path, "np") as stored:
             metadata = stored.metadata()
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        version = int(metadata["format_version"])
-        if version <= FORMAT_VERSION and _checksum(arrays, metadata["state"]) != metadata["crc"]:
+        metadata = formats.migrated("checkpoint", metadata, path)
+        if _checksum(arrays, metadata["state"]) != metadata["crc"]:
             raise ValueError("wrong checksum")
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise DamagedCheckpoint(f"{path} is damaged ({error})") from None
-    if version > FORMAT_VERSION:
-        raise UserError(f"{path} was written by a newer Pairsight. Upgrade, or delete it.")
     return arrays, json.loads(metadata["state"])
 
 

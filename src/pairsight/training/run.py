@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Workshop:
-    """The engine's side of `core.workshop.Workshop`."""
+class _Engine:
+    """The engine's side of `core.engine.Engine`."""
 
     task: AnyTask
     data: Dataset
@@ -82,7 +82,7 @@ class _Workshop:
 
 
 def _own(model: Model[Any]) -> KerasModel[RunSettings]:
-    assert isinstance(model, KerasModel), "a workshop handles only the models that it made"
+    assert isinstance(model, KerasModel), "an engine handles only the models that it made"
     return model
 
 
@@ -104,15 +104,15 @@ def run(
         logging.getLogger("pairsight").setLevel(logging.ERROR)
     started = time.perf_counter()
     settings, chosen = adapted(task, settings, data, devices, checkpoints)
-    workshop = _Workshop(task, data, devices, folder.name, weights, checkpoints, summaries, miner)
-    product = task.produce(workshop, settings, data)
+    engine = _Engine(task, data, devices, folder.name, weights, checkpoints, summaries, miner)
+    result = task.make_model(engine, settings, data)
     if not devices.chief:
         return
-    model, progress, facts = _own(product.model), Progress(), {"warm_start": workshop.loaded}
-    for training in workshop.trainings:
-        if training[0] is product.learner:
+    model, progress, facts = _own(result.model), Progress(), {"warm_start": engine.loaded}
+    for training in engine.trainings:
+        if training[0] is result.learner:
             _, progress, facts = training
-    only_steps = model is product.learner and not settings.builds_on_miner()
+    only_steps = model is result.learner and not settings.builds_on_miner()
     seconds = progress.seconds if only_steps else time.perf_counter() - started
     summary = {
         "data_digest": data.manifest["digest"],
@@ -126,4 +126,4 @@ def run(
     history = pd.DataFrame(progress.history or {"step": [], "loss": []})
     # A model is kept as soon as it is there, and should have its history with it.
     write_csv(folder / "history.csv", history)
-    model.save(folder / "model", provenance() | record | summary | facts | product.facts)
+    model.save(folder / "model", provenance() | record | summary | facts | result.facts)

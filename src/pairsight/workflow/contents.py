@@ -4,8 +4,9 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+from pairsight import formats
 from pairsight.data.store.dataset import Dataset
-from pairsight.files import read_versioned, to_json, write_json
+from pairsight.files import to_json, write_json
 from pairsight.workflow.kept import hide_from_git
 from pairsight.workflow.keys import dataset_key
 from pairsight.workflow.paths import Paths
@@ -33,7 +34,7 @@ class Contents:
 
     def of_key(self, key: str) -> str | None:
         path = self.folder / f"{key}.json"
-        return str(read_versioned(path, FORMAT_VERSION)["content"]) if path.exists() else None
+        return str(formats.read_as_stored(path)["content"]) if path.exists() else None
 
     def keys(self, content: str) -> list[str]:
         known = (path.stem for path in sorted(self.folder.glob("[!.]*.json")))

@@ -16,7 +16,7 @@ from pairsight.data.images import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 from pairsight.files import atomic_folder, value_digest
-from pairsight.tasks import get_outline, get_task
+from pairsight.tasks import get_spec, get_task
 from pairsight.workflow.paths import STATE
 from pairsight.workflow.revisions import code
 
@@ -63,7 +63,7 @@ def _draw(dataset: DatasetSettings, folder: Path) -> None:
     tracker = tracking_file(folder)
     tracked = tracker.with_suffix("") if tracker and not tracker.with_suffix("").exists() else None
     inside = folder.relative_to(tracked) if tracked else Path()
-    generator = get_outline(dataset.task).generators[str(dataset.synthetic)]
+    generator = get_spec(dataset.task).generators[str(dataset.synthetic)]
     with atomic_folder(tracked or folder) as partial:
         (partial / inside).mkdir(parents=True, exist_ok=True)
         resolve_name(generator)(partial / inside)

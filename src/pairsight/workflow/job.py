@@ -43,7 +43,7 @@ class Job:
 
     @cached_property
     def settings(self) -> RunSettings:
-        return self.task.run_type.model_validate(self.content["settings"])
+        return self.task.run(self.content["settings"])
 
     def dataset(self, name: str | None = None) -> Dataset:
         return Dataset(self.paths.dataset(name or self.settings.dataset))

@@ -138,7 +138,7 @@ class Origin:
         task, known = self.job.task, {}
         key = keys.dataset_key(model.provenance["data_digest"], task.name, 1)
         try:
-            settings = task.run_type.model_validate(model.description["settings"])
+            settings = task.run(model.description["settings"])
             known = {"settings": self._nameless(settings), "data": self.contents.of_key(key)}
         except pydantic.ValidationError:
             known = {"settings": {}}

@@ -18,7 +18,7 @@ MODULES = """
     snakemake.cli snakemake.workflow dvc.cli dvc.cli.parser dvc.repo dvc.api scmrepo.git
     pairsight.workflow.plan pairsight.workflow.main pairsight.workflow.training
     pairsight.workflow.preparation pairsight.training.run pairsight.report.page
-    pairsight.tasks.reid.task pairsight.tasks.reid.network
+    pairsight.tasks.reid.task pairsight.tasks.reid.models.trained.network
 """
 
 

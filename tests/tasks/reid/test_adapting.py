@@ -9,7 +9,7 @@ from support.cases import reid
 
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
-from pairsight.tasks.reid import adapting, lower_maps
+from pairsight.tasks.reid.models.trained import adapting, lower_maps
 from pairsight.training.adaptation import adapted
 from pairsight.training.devices import Devices
 

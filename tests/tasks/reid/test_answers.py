@@ -10,15 +10,15 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from pairsight.tasks.reid.answers import copies, grouping, suspects
-from pairsight.tasks.reid.answers.levels import Levels
-from pairsight.tasks.reid.answers.linkage import average_linkage
-from pairsight.tasks.reid.answers.naming import Catalogue
-from pairsight.tasks.reid.answers.neighbours import nearest
-from pairsight.tasks.reid.answers.space import Space
 from pairsight.tasks.reid.evaluation.verification import calibrate
-from pairsight.tasks.reid.fit.solve import unit
-from pairsight.tasks.reid.inference.verdicts import gallery_threshold
+from pairsight.tasks.reid.models.fitted.solve import unit
+from pairsight.tasks.reid.questions.verdicts import gallery_threshold
+from pairsight.tasks.reid.retrieval import copies, grouping, suspects
+from pairsight.tasks.reid.retrieval.levels import Levels
+from pairsight.tasks.reid.retrieval.linkage import average_linkage
+from pairsight.tasks.reid.retrieval.naming import Catalogue
+from pairsight.tasks.reid.retrieval.neighbours import nearest
+from pairsight.tasks.reid.retrieval.scorer import Scorer
 
 SEEDS = st.integers(0, 2**16)
 
@@ -83,9 +83,10 @@ def test_strangers_are_named_at_no_more_than_the_rate_and_the_known_rightly(know
     for seed in range(20):
         vectors, identities = simulated([4] * (known + 100), seed=seed)
         rows, stored = np.arange(len(vectors)), slice(0, 4 * known, 2)
-        catalogue = Catalogue(Space(vectors), rows[stored], identities[stored])
-        best, scores, _ = np.array(catalogue.candidates(rows[1::2], 1))[:, 0].T
-        passed = scores >= catalogue.threshold(rate)
+        catalogue = Catalogue(Scorer(vectors), rows[stored], identities[stored])
+        answers = catalogue.answers(rows[1::2], 1)
+        best = np.array([answer.candidates[0].identity for answer in answers])
+        passed = np.array([answer.distance for answer in answers]) <= catalogue.limit(rate)[0]
         named.append(passed[2 * known :].mean())
         right.append((passed & (best == identities[1::2]))[: 2 * known].mean())
     assert rate / 5 < np.mean(named) < 1.2 * rate and np.mean(right) > 0.95
@@ -108,7 +109,7 @@ def test_a_find_allows_for_the_gallerys_size():
 )
 def test_groups_are_found_whatever_their_sizes(sizes):
     vectors, identities = simulated(sizes, 0.5)
-    groups = grouping.group(Space(vectors), calibration(0.5))
+    groups = grouping.group(Scorer(vectors), calibration(0.5))
     assert sorted(np.concatenate(groups)) == list(range(len(vectors)))
     assert abs(len(groups) - len(sizes)) <= 0.05 * len(sizes)
     assert len(groups) > 190 or adjusted_rand_score(identities, labels_of(groups)) > 0.95
@@ -120,7 +121,7 @@ def test_individuals_stay_whole_among_look_alikes_and_across_sittings():
     # Families of eight look alike, and four photos from one sitting even more so.
     shared = {8 * 36: 1.5, 36: 1, 4: 0.7, 1: 0.7}
     parts = (rng.normal(0, s, (len(images), 48))[images // n] for n, s in shared.items())
-    space, (a, b) = Space(unit(sum(parts)).astype(np.float32)), np.triu_indices(len(images), 1)
+    space, (a, b) = Scorer(unit(sum(parts)).astype(np.float32)), np.triu_indices(len(images), 1)
     same = identities[a] == identities[b]
     pairs = np.concatenate([rng.choice(np.flatnonzero(kind), 1000) for kind in (same, ~same)])
     fitted = calibrate(space.scores(a[pairs], b[pairs]), same[pairs])
@@ -128,7 +129,7 @@ def test_individuals_stay_whole_among_look_alikes_and_across_sittings():
 
 
 def test_strictness_moves_the_count_of_groups():
-    space, fitted = Space(simulated([8] * 60, 1.1)[0]), calibration(1.1)
+    space, fitted = Scorer(simulated([8] * 60, 1.1)[0]), calibration(1.1)
     loose, usual, strict = (len(grouping.group(space, fitted, value)) for value in (0.3, 1, 3))
     assert loose < usual < strict
 
@@ -136,11 +137,11 @@ def test_strictness_moves_the_count_of_groups():
 def test_wrong_labels_and_split_names_are_found_and_clean_ones_left_alone():
     vectors, truth = simulated([6] * 60)
     rows, labels = np.arange(len(truth)), truth.copy()
-    clean = suspects.doubts(Space(vectors), rows, truth, 0.7)
+    clean = suspects.find_suspects(Scorer(vectors), rows, truth, 0.7)
     assert clean.score.max() < clean.likely and not clean.merges
     changed = rows[20:200:18]
     labels[changed], labels[-3:] = (truth[changed] + 31) % 59, 60
-    found = suspects.doubts(Space(vectors), rows, labels, 0.7)
+    found = suspects.find_suspects(Scorer(vectors), rows, labels, 0.7)
     assert set(np.flatnonzero(found.score >= found.likely)) == set(changed)
     np.testing.assert_array_equal(found.suggested[changed], truth[changed])
     assert [merge[:2] for merge in found.merges] == [(59, 60)]
@@ -149,7 +150,9 @@ def test_wrong_labels_and_split_names_are_found_and_clean_ones_left_alone():
 def test_an_individual_with_one_image_under_each_of_two_names_is_found():
     vectors, _ = simulated([2, *[1] * 50])
     rows = np.arange(len(vectors))
-    assert [m[:2] for m in suspects.doubts(Space(vectors), rows, rows, 0.7).merges] == [(0, 1)]
+    assert [m[:2] for m in suspects.find_suspects(Scorer(vectors), rows, rows, 0.7).merges] == [
+        (0, 1)
+    ]
 
 
 def test_a_picture_saved_again_is_a_copy_and_another_of_its_subject_is_not():

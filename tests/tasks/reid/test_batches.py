@@ -13,7 +13,7 @@ from support.engine import batch_of
 from pairsight.core.sampling import Part, shuffled_rows
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members, held_out_pairs, training_pairs
-from pairsight.tasks.reid.samplers import make_sampler, training_image
+from pairsight.tasks.reid.models.trained.samplers import make_sampler, training_image
 
 
 def pair_data(folder, change=lambda rows: rows, identities=20):

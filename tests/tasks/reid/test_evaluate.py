@@ -10,7 +10,7 @@ from support.cases import reid
 
 from pairsight.data import images
 from pairsight.errors import UserError
-from pairsight.tasks.reid import scoring
+from pairsight.tasks.reid import encoding
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.settings import ReidEvaluation
 
@@ -43,7 +43,7 @@ def direct(model, a, b):
 
 
 def test_exhaustive_ranking_and_verification_equal_direct_scoring(matcher, data, monkeypatch):
-    monkeypatch.setattr(scoring, "MEMORY_BYTES", 100)  # features spill to disk
+    monkeypatch.setattr("pairsight.core.batches.MEMORY_BYTES", 100)  # features spill to disk
     result = evaluate(matcher, data, shortlist="all")
     query, gallery = (Members.from_arrays(data.arrays, split) for split in ("query", "gallery"))
     precisions = []
@@ -81,7 +81,7 @@ def test_the_hybrid_weight_is_the_best_on_validation_and_enters_the_score(hybrid
     )
     assert trials[weight] == max(trials.values()) >= trials[0]
     a, b, _ = data.arrays["val_pairs"].T
-    encoded = scoring.Encoded(hybrid, data.images.load, a, b)
+    encoded = encoding.Encoded(hybrid, data.images.load, a, b)
     parts = encoded.compare(a, b, "score_parts")
     np.testing.assert_allclose(
         encoded.scores(a, b), parts["cosine"] + weight * parts["match"], atol=1e-5

@@ -9,9 +9,9 @@ from support.commands import pairsight as command
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import verification
-from pairsight.tasks.reid.fit import candidates, sample
-from pairsight.tasks.reid.fit.recipe import finetuning
-from pairsight.tasks.reid.fit.solve import Rows, unit
+from pairsight.tasks.reid.models.fitted import candidates, sample
+from pairsight.tasks.reid.models.fitted.recipe import finetuning
+from pairsight.tasks.reid.models.fitted.solve import Rows, unit
 from pairsight.tasks.reid.presets import PRESETS
 
 SMALL = {"backbone": "small", "endpoint": "stage3", "image_size": [32, 16], "batch_size": 16}

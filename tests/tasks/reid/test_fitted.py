@@ -13,8 +13,8 @@ from support.commands import pairsight as command
 from pairsight.backbones.convert import prepare_all
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.fit import auto, sample
-from pairsight.tasks.reid.fit.solve import Rows, unit
+from pairsight.tasks.reid.models.fitted import auto, sample
+from pairsight.tasks.reid.models.fitted.solve import Rows, unit
 
 SMALL = {"model": "fitted", "backbone": "small", "endpoint": "stage3", "image_size": [32, 16]}
 FIXED = {"stages": ["stage2", "stage3"], "stripes": 2, "shrinkage": 0.3, "width": 8}
@@ -143,11 +143,11 @@ def test_the_fewest_identities_that_can_be_split_give_a_model(people, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("margin", [-1, 1])
 def test_a_dearer_candidate_is_kept_only_if_it_wins(margin, data, tmp_path, monkeypatch, caplog):
-    from pairsight.tasks.reid.fit import contest
+    from pairsight.tasks.reid.models.fitted import selection
 
-    for module in auto, contest:
+    for module in auto, selection:
         monkeypatch.setattr(module, "WORTH", margin)
-    monkeypatch.setattr(contest, "_noise", lambda *_: -1)
+    monkeypatch.setattr(selection, "_noise", lambda *_: -1)
     values = SMALL | {"model": "auto", "effort": "standard", "steps": 4, "fit": FIXED}
     with caplog.at_level(logging.INFO, "pairsight"):
         model, record = engine.produced(data, tmp_path, **values)

@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 from support import engine
 
-from pairsight.tasks.reid.fit.solve import unit
 from pairsight.tasks.reid.losses import LOSSES
+from pairsight.tasks.reid.models.fitted.solve import unit
 
 IDENTITIES = np.array([0, 0, 0, 1, 1, 2, 2, 2, 3])
 SAME = IDENTITIES[:, None] == IDENTITIES

@@ -15,11 +15,11 @@ from pairsight.core.model_folder import ModelFolder
 from pairsight.core.sampling import Part
 from pairsight.data import augment
 from pairsight.errors import UserError
-from pairsight.tasks.reid import shortlists
-from pairsight.tasks.reid.fit.solve import unit
-from pairsight.tasks.reid.rescorer.settings import BaseSettings
-from pairsight.tasks.reid.rescorer.stages import below_the_top
-from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.encoding import Encoded
+from pairsight.tasks.reid.models.fitted.solve import unit
+from pairsight.tasks.reid.models.rescorer.settings import BaseSettings
+from pairsight.tasks.reid.models.rescorer.stages import below_the_top
+from pairsight.tasks.reid.models.trained import lookalikes
 
 # Its embedding pools the whole image, so it cannot tell where a colour lies. Cells can.
 BASE = reid.TINY | {"model": "embedding", "image_size": [32, 16], "last_stride": 2, "steps": 3}
@@ -177,11 +177,11 @@ def test_a_fit_that_has_seen_the_validation_images_is_named(holds_out, data, tmp
 
 @pytest.mark.parametrize("seed", range(4))
 def test_rivals_are_the_closest_image_of_each_of_the_closest_identities(seed, monkeypatch):
-    monkeypatch.setattr(shortlists, "SCORES_AT_ONCE", 500)
+    monkeypatch.setattr(lookalikes, "SCORES_AT_ONCE", 500)
     rng = np.random.default_rng(seed)
     rows, identities = unit(rng.normal(size=(50, 5))), rng.integers(3 + 9 * seed, size=50)
     for row, own, found in zip(
-        rows, identities, shortlists.nearest_rivals(rows, identities), strict=True
+        rows, identities, lookalikes.nearest_lookalikes(rows, identities), strict=True
     ):
         closest = {}
         for other in np.argsort(-rows @ row):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.fit.layouts import part_weights
-from pairsight.tasks.reid.fit.sample import Fold
-from pairsight.tasks.reid.fit.solve import Moments, Rows, stage_projection, unit
+from pairsight.tasks.reid.models.fitted.layouts import part_weights
+from pairsight.tasks.reid.models.fitted.sample import Fold
+from pairsight.tasks.reid.models.fitted.solve import Moments, Rows, stage_projection, unit
 
 
 def people(seed, count, length):

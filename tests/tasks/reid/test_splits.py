@@ -14,11 +14,11 @@ from support.lists import prepared, shots, warning, write
 from pairsight.config.runs import resolve_run
 from pairsight.data.lists import Lists
 from pairsight.errors import UserError
-from pairsight.tasks import get_outline
+from pairsight.tasks import get_spec
 from pairsight.tasks.reid.data.arrange import arrange
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.evaluation.protocol import Labels, relevant_entries
-from pairsight.tasks.reid.samplers import make_sampler
+from pairsight.tasks.reid.models.trained.samplers import make_sampler
 
 SPLITS = ("train", "val", "test")
 SEEDS = st.integers(0, 2**32 - 1)
@@ -227,6 +227,6 @@ def test_a_giant_is_reported_in_any_split_with_the_rows_that_join_it(seed, folde
 def test_a_named_giant_is_reported_and_a_run_without_negatives_refused():
     arranged = of_visits([(n // 4 if n < 40 else "misc", "") for n in range(840)], split_seed=0)
     assert warning(arranged, "'misc' is a giant", "% of train", "unknown_identity")
-    settings = resolve_run(get_outline("reid"), {"model": "embedding", "dataset": "d"})
+    settings = resolve_run(get_spec("reid"), {"model": "embedding", "dataset": "d"})
     with pytest.raises(UserError, match=r"\d+% of the batches would hold one identity.*800 of"):
         make_sampler(settings, SimpleNamespace(arrays=arranged.arrays))

@@ -29,7 +29,7 @@ class Lists:
     """Split name to its good rows."""
     problems: list[Problem] = field(default_factory=list)
     """Bad rows, which the frames leave out."""
-    doubts: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
     """The readers' own part of `warnings`."""
     notes: list[str] = field(default_factory=list)
     """What the lists were taken to mean, beyond their images and labels."""
@@ -49,7 +49,7 @@ class Lists:
 
     @property
     def warnings(self) -> list[str]:
-        return code_page_warnings(self.code_pages) + self.doubts
+        return code_page_warnings(self.code_pages) + self.cautions
 
     def reject(
         self, frame: pd.DataFrame, bad: np.ndarray | pd.Series, causes: str | Iterable[str]

@@ -150,7 +150,7 @@ def add_rows(
     if len(parts) == 1:
         ((said, lists.frames[key]),) = parts.items()
         if key == "train" != said:
-            lists.doubts.append(
+            lists.cautions.append(
                 f"{source} is given as `train`, but all its usable rows say {said}."
             )
         return
@@ -177,7 +177,7 @@ def add_rows(
     counts = ", ".join(f"{len(rows):,} {split}" for split, rows in used.items())
     lists.notes.append(f"{source} gives its own splits. Its rows: {counts}.")
     if left := [f"{len(rows):,} {split}" for split, rows in parts.items() if split not in used]:
-        lists.doubts.append(
+        lists.cautions.append(
             f"{source} is given as `{key}`, so its other rows are left out: {', '.join(left)}. If "
             "its splits no longer hold, set `columns: {split: null}`."
         )

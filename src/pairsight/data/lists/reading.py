@@ -46,7 +46,7 @@ def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 
     content = read_bytes(file)
     lists.watched.append(Path(file))
     if content.startswith(workbook.SIGNATURES):
-        return workbook.read_workbook(file, content, dataset.sheet, lists.doubts)
+        return workbook.read_workbook(file, content, dataset.sheet, lists.cautions)
     for name, (start, reader) in _OTHER_FORMATS.items():
         if re.match(rb"(?:\xef\xbb\xbf)?\s*(?:%b)" % start, content[:1024]):
             raise UserError(
@@ -141,13 +141,13 @@ def role_frame(
         blame(faults)
         lists.notes.append(note)
     elif BOX in roles and "box" not in dataset.columns and has_box_names(table):
-        lists.doubts.append(
+        lists.cautions.append(
             f"{table.file} seems to have boxes in a form that is not known, and whole images are "
             "used. Name their columns in order, as in `columns: {box: [3, 4, 5, 6]}`, and set "
             "`box_format`; or set `columns: {box: null}`."
         )
     if rows := table.commented:
-        lists.doubts.append(
+        lists.cautions.append(
             f"{table.file}: {len(rows):,} rows that start with # (such as row {rows[0]}) are "
             "skipped as comments, though they name images. If they are data, remove the #."
         )

@@ -35,7 +35,7 @@ def _check_size(file: str, content: bytes) -> None:
         )
 
 
-def read_workbook(file: str, content: bytes, sheet: str | None, doubts: list[str]) -> Table:
+def read_workbook(file: str, content: bytes, sheet: str | None, cautions: list[str]) -> Table:
     import openpyxl  # Slow to import, and most lists are text.
 
     strays: list[str] = []
@@ -53,7 +53,7 @@ def read_workbook(file: str, content: bytes, sheet: str | None, doubts: list[str
             "Unpack it, or save it as xlsx or CSV."
         ) from None
     if strays:
-        doubts.append(f"{file}: cells far from the list are left out ({some(strays)}).")
+        cautions.append(f"{file}: cells far from the list are left out ({some(strays)}).")
     cells, words = pd.factorize(np.fromiter(chain.from_iterable(rows.values()), object))
     return Table.of(file, words, cells, pd.Series(map(len, rows.values()), list(rows), int))
 

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pairsight import formats
 from pairsight.data.store.shards import ShardReader
-from pairsight.files import read_versioned
-
-FORMAT_VERSION = 1
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Arranged:
 class Dataset:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = read_versioned(folder / "manifest.json", FORMAT_VERSION)
+        self.manifest = formats.read("shards", folder / "manifest.json")
         self.meta: dict[str, Any] = self.manifest["meta"]
         with np.load(folder / "shards" / "index.npz") as stored:
             self.images = ShardReader(folder / "shards", stored["index"])

@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from pairsight import formats
 from pairsight.data import images
 from pairsight.data.audit import audit_images
 from pairsight.data.lists import Lists, image_columns
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.shrinking import shrunk_file
-from pairsight.data.store.dataset import FORMAT_VERSION, Arranged
+from pairsight.data.store.dataset import Arranged
 from pairsight.data.store.shards import ShardWriter
 from pairsight.errors import Problem, UserError, listing
 from pairsight.files import atomic_folder, write_csv, write_json
@@ -184,7 +185,7 @@ def ingest(
                 f"{scanned.problems[0]}. See {folder / 'shards' / 'skipped_rows.csv'}."
             )
         manifest = {
-            "format_version": FORMAT_VERSION,
+            **formats.stamp("shards"),
             "task": dataset.task,
             "digest": digest,
             "synthetic": bool(dataset.synthetic),

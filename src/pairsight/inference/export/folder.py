@@ -5,10 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
 from pairsight.errors import UserError, suggest
 from pairsight.files import atomic_folder, write_json
-from pairsight.inference.export.stored import FORMAT_VERSION, Export
+from pairsight.inference.export.stored import Export
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.runners import with_tensorflow
 
@@ -55,7 +56,7 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
         differences = check_parity(functions, WRITERS[kind](functions, partial))
         files = sorted(path.name for path in partial.iterdir())
         description = {
-            "format_version": FORMAT_VERSION,
+            **formats.stamp("export"),
             "format": kind,
             "task": model.task.name,
             "files": files,

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from pairsight.core.model import Model
 from pairsight.core.model_folder import StoredModel
-from pairsight.core.settings import Outline, RunSettings
+from pairsight.core.settings import RunSettings, TaskSpec
 from pairsight.errors import UserError
 from pairsight.inference.onnx_runner import IMAGES, Graph, OnnxRunner
-
-FORMAT_VERSION = 1
 
 
 def _arguments(inputs: list[str]) -> dict[str, list[str] | None]:
@@ -20,7 +18,7 @@ def _arguments(inputs: list[str]) -> dict[str, list[str] | None]:
 
 class Export(StoredModel):
     def __init__(self, file: Path) -> None:
-        super().__init__(file, FORMAT_VERSION)
+        super().__init__(file, "export")
         if self.description.get("format") != "onnx":
             raise UserError(
                 f"{self.path} is a SavedModel, which is for TensorFlow's own tools. Give an ONNX "
@@ -33,8 +31,8 @@ class Export(StoredModel):
         file = (path.parent if path.suffix == ".onnx" and path.is_file() else path) / "export.json"
         return cls(file) if file.is_file() else None
 
-    def model(self, outline: Outline) -> Model[RunSettings]:
-        settings, description = self.settings(outline), self.description
+    def model(self, spec: TaskSpec) -> Model[RunSettings]:
+        settings, description = self.settings(spec), self.description
         try:
             graphs = {
                 name: Graph((self.path / f"{name}.onnx").read_bytes(), _arguments([*f["inputs"]]))

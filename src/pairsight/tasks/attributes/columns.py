@@ -28,7 +28,7 @@ def _flag_columns(file: str, extras: pd.DataFrame, yes: str | None, lists: Lists
         values = yes_no(cells[cells != ""], yes)
         (flags if 2 * (values != UNKNOWN).sum() > len(values) else others).append(str(title))
     if others:
-        lists.doubts.append(
+        lists.cautions.append(
             f"{file}: {len(others)} columns do not hold yes or no and are left out "
             f"({some(others)}). To use one, see `columns`, `categorical_columns` and `yes_value`."
         )

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.core.settings import Outline
+from pairsight.core.settings import TaskSpec
 from pairsight.errors import UserError
 from pairsight.settings import ImageSize, PathText, Rate
 from pairsight.tasks.labelled.settings import LabelledDataset, LabelledRun
@@ -82,7 +82,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-OUTLINE = Outline(
+SPEC = TaskSpec(
     *(
         "attributes",
         "pairsight.tasks.attributes.task:Attributes",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.core.settings import Outline, RunSettings
+from pairsight.core.settings import RunSettings, TaskSpec
 from pairsight.errors import UserError
 from pairsight.settings import Rate
 from pairsight.tasks.labelled.settings import LabelledDataset, LabelledRun
@@ -59,7 +59,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-OUTLINE = Outline(
+SPEC = TaskSpec(
     *("classify", "pairsight.tasks.classify.task:Classify", ClassifyDataset, ClassifyRun, PRESETS),
     generators={"shapes": "pairsight.tasks.classify.synthetic:draw_shapes"},
 )

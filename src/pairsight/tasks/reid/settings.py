@@ -1,34 +1,22 @@
-"""The run keys of re-identification."""
+"""The run keys that every kind of re-identification model has."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.backbones.settings import WeightSettings
 from pairsight.core.settings import (
     EvaluationSettings,
-    OptimizerSettings,
-    Outline,
     RunSettings,
-    ScheduleSettings,
 )
-from pairsight.files import Json
+from pairsight.errors import UserError
 from pairsight.settings import Added, Decay, Named, Rate, Settings, Share
-from pairsight.tasks.reid import checks
-from pairsight.tasks.reid.data.settings import ReidDataset
-from pairsight.tasks.reid.fit.settings import FitSettings, Joined
-from pairsight.tasks.reid.matchers import design_of
-from pairsight.tasks.reid.matchers.settings import MatcherSettings
-from pairsight.tasks.reid.presets import ORIGINAL_RATE, PRESETS
-from pairsight.tasks.reid.rescorer.settings import BaseSettings
+from pairsight.tasks.reid.losses import LOSSES, ON_EMBEDDINGS
+from pairsight.tasks.reid.matchers import MATCHERS, design_of
+from pairsight.tasks.reid.matchers.settings import MatcherSettings, OwnSettings
 
 Protocol = Literal["single_query", "single_shot", "cuhk01", "cuhk03", "viper"]
-Adaptable = Literal[
-    "freeze", "sampler", "subtracts", "dropout", "optimizer", "learning_rate", "schedule"
-]
 Scale = Annotated[float, Field(gt=0, le=2)]
 
 
@@ -94,20 +82,9 @@ class ReidRun(RunSettings):
         "weights": ("freeze",),
         "width": ("attention_width",),
         "matcher": ("losses",),
-        "image_size": ("patches",),
     }
-    outside_training_key = RunSettings.outside_training_key | {"adapts"}
-    mining_sections = ("base", "hard_negatives", "lookalikes")
+    mining_sections: ClassVar[tuple[str, ...]] = ("hard_negatives", "lookalikes")
 
-    steps: NonNegativeInt | None = None
-    """Instead of `epochs`. With `fit` it may be 0."""
-    fit: Annotated[FitSettings | None, Added(None)] = None
-    """End with a projection solved in closed form, which replaces the matcher."""
-    effort: Annotated[Literal["quick", "standard", "thorough"] | None, Added(None)] = None
-    """How much `auto` tries: `quick`, `standard` or `thorough`."""
-    patches: Annotated[PositiveInt | None, Added(None)] = None
-    """With `fit`, instead of `image_size`: the cells of each backbone's grid, at the images' own
-    aspect ratio. A convolutional network's cell counts as 8 pixels square."""
     matcher: MatcherSettings
     losses: Annotated[dict[str, Rate] | None, Added(None), Field(min_length=1)] = None
     """Loss to weight, such as `{triplet: 1, identity: 0.5}`. By default the matcher's own."""
@@ -137,69 +114,17 @@ class ReidRun(RunSettings):
     """Train on negatives that another run finds hard."""
     lookalikes: Annotated[LookalikeSettings | None, Added(None)] = None
     """Fill each batch with the identities that another run mistakes one image for."""
-    base: Annotated[BaseSettings | None, Added(None)] = None
-    """For `model: rescorer`: the run that it builds on."""
     grow: Annotated[list[Scale] | None, Added(None)] = Field(None, min_length=1, max_length=20)
     """Factors on the sides of `image_size`, each for an equal part of the run: `[0.5, 0.75, 1]`."""
-    adapts: Annotated[list[Adaptable] | None, Added(None)] = None
-    """What an original preset may suit to the data and the machine: by default each of `freeze`,
-    `sampler`, `subtracts`, `dropout`, `optimizer`, `learning_rate` and `schedule` left out."""
     augment: AugmentSettings = AugmentSettings()
     evaluation: ReidEvaluation = ReidEvaluation()
 
-    @model_validator(mode="before")
+    @field_validator("backbone", mode="before")
     @classmethod
-    def _several_backbones(cls, values: Any) -> Any:
-        """`backbone: [a, b]` is `backbone: a` with b among `fit.joined`."""
-        names = values.get("backbone") if isinstance(values, dict) else None
-        if not (isinstance(names, list) and names):
-            return values
-        if len(names) == 1:
-            return values | {"backbone": names[0]}
-        if not isinstance(fit := values.get("fit"), dict):
+    def _one_backbone(cls, names: Any) -> Any:
+        if isinstance(names, list) and len(names) > 1:
             raise ValueError("several backbones need `model: fitted` or `model: auto`")
-        if isinstance(joined := fit.get("joined", []), list):
-            named = [entry.get("name") if isinstance(entry, dict) else entry for entry in joined]
-            joined = [*(name for name in names[1:] if name not in named), *joined]
-        return values | {"backbone": names[0], "fit": fit | {"joined": joined}}
-
-    def views(self) -> list[Joined]:
-        """Each backbone of a run with `fit`, its own first."""
-        fit, usual = (
-            self.fit or FitSettings(),
-            "none" if self.weights.source == "none" else "imagenet",
-        )
-        own = {"weights": self.weights, "image_size": self.image_size, "stages": fit.stages}
-        return [Joined.model_validate({"name": self.backbone} | own)] + [
-            view.model_copy(update={"weights": view.weights or WeightSettings(source=usual)})
-            for view in fit.joined
-        ]
-
-    def starting_weights(self) -> dict[str, WeightSettings]:
-        return {v.name: v.weights for v in self.views() if v.weights and v.weights.source != "none"}
-
-    def with_conventions(self, conventions: Mapping[str, Json]) -> Self:
-        run = super().with_conventions(conventions)
-        if not self.fit:
-            return run
-        joined = [
-            given.model_copy(update={"weights": view.weights.completed(conventions[view.name])})
-            if view.weights and conventions.get(view.name)
-            else given
-            for given, view in zip(self.fit.joined, self.views()[1:], strict=True)
-        ]
-        return run.model_copy(update={"fit": self.fit.model_copy(update={"joined": joined})})
-
-    def gradient_run(self) -> Self | None:
-        if self.fit and (self.effort or self.steps == 0):
-            return None
-        return self.model_copy(update={"fit": None, "patches": None}) if self.fit else self
-
-    def framing(self) -> tuple[tuple[int, int], float]:
-        if self.fit is None:
-            return super().framing()
-        sizes = [self.image_size, *filter(None, (view.image_size for view in self.fit.joined))]
-        return self.fit.input_size or max(sizes, key=math.prod), 1.0
+        return names[0] if isinstance(names, list) and names else names
 
     def grown_sizes(self) -> list[tuple[int, int]]:
         """For each equal part of the run. A scaled side is a multiple of 8."""
@@ -212,38 +137,68 @@ class ReidRun(RunSettings):
     def grows(self) -> bool:
         return set(self.grow or [1]) != {1}
 
-    def may_keep_maps(self) -> bool:
-        """Whether frozen layers would see each image, or its mirror image, always the same."""
-        steady = self.augment == AugmentSettings(flip=self.augment.flip) and not self.grows()
-        return steady and bool(self.freeze) and not self.fit
-
-    def leaving_open(self, given: Mapping[str, Any]) -> Self:
-        if self.adapts is None:
-            return self
-        taken = {*given} | {"subtracts"} if self.matcher.subtracts is not None else {*given}
-        if "learning_rate_multipliers" in given:
-            taken.add("freeze")
-        return self.model_copy(update={"adapts": [key for key in self.adapts if key not in taken]})
-
-    def held(self) -> list[str]:
-        if self.adapts is None:
-            return []
-        as_preset = {
-            "freeze": not (self.freeze or self.learning_rate_multipliers),
-            "sampler": self.sampler is None,
-            "subtracts": self.matcher.subtracts is None,
-            "dropout": self.dropout is None,
-            "optimizer": self.optimizer == OptimizerSettings(),
-            "learning_rate": self.learning_rate == ORIGINAL_RATE,
-            "schedule": self.schedule == ScheduleSettings(),
-        }
-        return [key for key, usual in as_preset.items() if usual and key not in self.adapts]
-
-    def check_given(self, keys: Collection[str]) -> None:
-        checks.check_given(self, keys)
-
     def check(self) -> None:
-        checks.check(self)
+        get_backbone(self.backbone).check(self.top_endpoint(), self.image_size, self.final_stride())
+        if self.grows():
+            self._check_growth()
+        if self.lookalikes:
+            self._check_drawn_negatives("lookalikes")
+        self._check_losses()
+
+    def _check_growth(self) -> None:
+        backbone = get_backbone(self.backbone)
+        if not (backbone.any_size and self.matcher.name in ("metric", "embedding")):
+            raise UserError(
+                f"`grow` needs a network that takes any size, and {self.backbone} with the "
+                f"{self.matcher.name} matcher takes one. Remove it, or set `grow: [1]`."
+            )
+        for size in self.grown_sizes():
+            try:
+                backbone.check(self.top_endpoint(), size, self.final_stride())
+            except UserError as error:
+                raise UserError(f"`grow` starts too small. {error}") from None
+
+    def _check_drawn_negatives(self, key: str) -> None:
+        """For batches of the identities that another run confuses."""
+        if self.hard_negatives or self.sampler == "listed" or self.unlisted_pairs == "ignore":
+            raise UserError(
+                f"`{key}` draws its own negatives into `identities` batches. Remove "
+                "`hard_negatives`, `sampler: listed` and `unlisted_pairs: ignore`."
+            )
+
+    def _check_losses(self) -> None:
+        matcher = self.matcher
+        MATCHERS.check(matcher.name)
+        own = matcher.own(design_of(matcher.name).settings)
+        own.check(self.width, self.attention_width)
+        for loss in self.losses or ():
+            LOSSES.check(loss)
+        used = {name for name, weight in (self.losses or {}).items() if weight}
+        if not matcher.identity_weight or self.unlisted_pairs == "ignore":
+            used.discard("identity")
+        if self.unlisted_pairs == "ignore":
+            used.discard("cosine_margin")
+        # The matchers with keys of their own have layers that only a loss on scores can train.
+        idle = (type(own) is not OwnSettings or matcher.name == "cells") and used <= ON_EMBEDDINGS
+        if self.losses and (idle or not used):
+            raise UserError(
+                f"`losses` would leave the {matcher.name} matcher untrained. Add `pair`."
+            )
+        if self.needs_identities() and (self.sampler == "listed" or self.hard_negatives):
+            raise UserError(
+                f"With these losses, the {matcher.name} matcher mines its own pairs in "
+                "`identities` batches. Remove `sampler: listed` and `hard_negatives`."
+            )
+        if self.hard_negatives and self.sampler == "identities":
+            raise UserError("`hard_negatives` makes a pair list. Remove `sampler: identities`.")
+        if self.hard_negatives and self.unlisted_pairs == "ignore":
+            raise UserError(
+                "`hard_negatives` trains on unlisted pairs, which `unlisted_pairs: ignore` "
+                "forbids. Remove one of them."
+            )
+
+    def subtracts(self) -> bool:
+        return bool(self.matcher.subtracts)
 
     def final_stride(self) -> int:
         fine = design_of(self.matcher.name).fine and get_backbone(self.backbone).has_last_stride
@@ -251,23 +206,11 @@ class ReidRun(RunSettings):
 
     def loss_weights(self, usual: Iterable[str]) -> dict[str, float]:
         """`usual` are the matcher's own losses."""
-        return self.losses or dict.fromkeys(["match"] if self.base else usual, 1.0)
+        return self.losses or dict.fromkeys(usual, 1.0)
 
     def needs_identities(self) -> bool:
         """Whether a loss chooses its own pairs in a batch, or reads its identities."""
         return set(self.loss_weights(design_of(self.matcher.name).losses)) != {"pair"}
 
-    def check_miner(self, miner: Self) -> None:
-        checks.check_miner(self, miner)
-
-    def builds_on_miner(self) -> bool:
-        return self.base is not None
-
     def evaluation_runs(self) -> list[str]:
         return [self.evaluation.shortlist_run] if self.evaluation.shortlist_run else []
-
-
-OUTLINE = Outline(
-    *("reid", "pairsight.tasks.reid.task:Reid", ReidDataset, ReidRun, PRESETS),
-    generators={"pedestrians": "pairsight.tasks.reid.synthetic.dataset:draw_pedestrians"},
-)

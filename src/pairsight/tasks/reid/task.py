@@ -1,23 +1,29 @@
 """Re-identification as a task of the engine."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model
+from pairsight.core.sampling import Sampler
 from pairsight.core.task import Task
-from pairsight.core.workshop import Product, Workshop
 from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
-from pairsight.tasks.reid import adapting, mining, samplers, validation
+from pairsight.tasks.reid import validation
 from pairsight.tasks.reid.data import arrange, lists
 from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
-from pairsight.tasks.reid.fit.auto import make_fitted
-from pairsight.tasks.reid.lower_maps import with_lower_maps
-from pairsight.tasks.reid.rescorer.making import make_rescorer
-from pairsight.tasks.reid.scoring import Encoded
+from pairsight.tasks.reid.models.fitted.auto import make_fitted
+from pairsight.tasks.reid.models.fitted.settings import FittedRun
+from pairsight.tasks.reid.models.rescorer.making import make_rescorer
+from pairsight.tasks.reid.models.rescorer.sampler import Frozen
+from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
+from pairsight.tasks.reid.models.trained import adapting, mining, samplers
+from pairsight.tasks.reid.models.trained.lower_maps import with_lower_maps
+from pairsight.tasks.reid.models.trained.settings import TrainedRun
 from pairsight.tasks.reid.settings import ReidRun
 
 if TYPE_CHECKING:
@@ -26,14 +32,12 @@ if TYPE_CHECKING:
 
 
 class Reid(Task[ReidDataset, ReidRun]):
-    predictor = "pairsight.tasks.reid.inference.predictor:PairPredictor"
+    predictor = "pairsight.tasks.reid.questions.predictor:PairPredictor"
 
     read = staticmethod(lists.read_lists)
     describe = staticmethod(arrange.describe)
     arrange = staticmethod(arrange.arrange)
     check_evaluation = staticmethod(evaluate.check_protocol)
-    sampler = staticmethod(samplers.make_sampler)
-    adapt = staticmethod(adapting.adapt)
     at_chance = staticmethod(validation.at_chance)
     validate = staticmethod(validation.validate)
     calibrate = staticmethod(validation.calibrate)
@@ -41,23 +45,35 @@ class Reid(Task[ReidDataset, ReidRun]):
     add_untrained = staticmethod(untrained.add_untrained)
     mine = staticmethod(mining.mine)
 
-    def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
-        from pairsight.tasks.reid.fit.network import FittedNetwork
-        from pairsight.tasks.reid.network import PairNetwork
-        from pairsight.tasks.reid.rescorer.network import Rescorer
+    def sampler(self, settings: ReidRun, data: Dataset) -> Sampler:
+        if isinstance(settings, RescorerRun):
+            return Frozen(settings, data)
+        return samplers.make_sampler(settings, data)
 
-        if settings.base:
+    def adapt(self, settings: ReidRun, data: Dataset, on_cpu: bool) -> tuple[Json, str]:
+        if isinstance(settings, TrainedRun) and settings.gradient_run():
+            return adapting.adapt(settings, data, on_cpu)
+        return {}, ""
+
+    def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
+        from pairsight.tasks.reid.models.fitted.network import FittedNetwork
+        from pairsight.tasks.reid.models.rescorer.network import Rescorer
+        from pairsight.tasks.reid.models.trained.network import PairNetwork
+
+        if isinstance(settings, RescorerRun):
             return Rescorer(settings, meta, norm)
-        if settings.fit:
-            return FittedNetwork(settings, settings.fit, norm)
+        if isinstance(settings, FittedRun):
+            return FittedNetwork(settings, norm)
+        assert isinstance(settings, TrainedRun)
         return PairNetwork(settings, meta["identities"], norm)
 
-    def produce(self, workshop: Workshop, settings: ReidRun, data: Dataset) -> Product[ReidRun]:
-        if settings.base:
-            return make_rescorer(workshop, settings, data)
-        if settings.fit:
-            return make_fitted(workshop, settings, data)
-        return super().produce(workshop, settings, with_lower_maps(workshop, settings, data))
+    def make_model(self, engine: Engine, settings: ReidRun, data: Dataset) -> TrainingResult[Any]:
+        if isinstance(settings, RescorerRun):
+            return make_rescorer(engine, settings, data)
+        if isinstance(settings, FittedRun):
+            return make_fitted(engine, settings, data)
+        assert isinstance(settings, TrainedRun)
+        return super().make_model(engine, settings, with_lower_maps(engine, settings, data))
 
     def pictures(self, model: Model[ReidRun], data: Dataset) -> dict[str, list[np.ndarray]]:
         pairs = figures.example_pairs(data.arrays["val_pairs"], 4)

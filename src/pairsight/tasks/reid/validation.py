@@ -8,15 +8,15 @@ from pairsight.core.model import Model
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid.data.identities import Members
+from pairsight.tasks.reid.encoding import HAS_EMBEDDING, WEIGHTED, Encoded, EncodedFromLower
 from pairsight.tasks.reid.evaluation import ranking, verification
 from pairsight.tasks.reid.evaluation.protocol import Labels
 from pairsight.tasks.reid.evaluation.search import usable_labels
-from pairsight.tasks.reid.scoring import HAS_EMBEDDING, WEIGHTED, Encoded, EncodedFromLower
+from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, blended
 from pairsight.tasks.reid.settings import ReidRun
 
 MATCHER_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 MOST_QUERIES = 1000
-SHORTLIST = 100
 CHANCE_AUC = 0.55
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def validate(model: Model[ReidRun], data: Dataset) -> dict[str, float]:
     if HAS_EMBEDDING in model.runner.traits and (search := _search(data)):
         result = ranking.rank(*search, _similarity(encoded, *search)).metrics()
         metrics = {key: result[key] for key in ("mAP", "rank1")}
-        if model.settings.base:  # Its embedding never changes.
+        if model.settings.builds_on_miner():  # Its embedding never changes.
             metrics = {"mAP": max(_try_weights(encoded, data).values())}
     return metrics | {"auc": verification.weighted_auc(scores, labels, np.ones(len(labels)))}
 
@@ -81,9 +81,7 @@ def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:
         a, b, labels = data.arrays["val_pairs"].T
         parts, ones = encoded.compare(a, b, "score_parts"), np.ones(len(labels))
         return {
-            weight: verification.weighted_auc(
-                parts["cosine"] + weight * parts["match"], labels, ones
-            )
+            weight: verification.weighted_auc(blended(**parts, weight=weight), labels, ones)
             for weight in MATCHER_WEIGHTS
         }
     query, gallery = (np.asarray(side.images) for side in search)
@@ -94,7 +92,7 @@ def _try_weights(encoded: Encoded, data: Dataset) -> dict[float, float]:
             if rows[0] not in matches:
                 parts = encoded.compare(query[rows, None], gallery[entries], "score_parts")
                 matches[rows[0]] = parts["match"]
-            return cosines + weight * matches[rows[0]]
+            return blended(cosines, matches[rows[0]], weight)
 
         similarity = _similarity(encoded, *search)
         return float(
@@ -113,7 +111,7 @@ def calibrate(model: Model[ReidRun], data: Dataset) -> Json:
         chosen = {"matcher_weight": weight, "matcher_weight_trials": list(results.items())}
         log.info("Matcher weight %g, from validation results %s", weight, results)
         parts = encoded.compare(a, b, "score_parts")
-        scores = parts["cosine"] + weight * parts["match"]
+        scores = blended(**parts, weight=weight)
     else:
         scores = encoded.scores(a, b)
     return verification.calibrate(scores, labels) | chosen | {"warnings": collapse(scores)}

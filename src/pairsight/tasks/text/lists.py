@@ -67,7 +67,7 @@ def _pair_by_name(frame: pd.DataFrame, source: str, split: str, lists: Lists) ->
             cause = f"it fits both {shared[0][2]} and {shared[1][2]}: rename or remove one"
             lists.problems.append(Problem(truth.path, 0, cause))
     if spare := [file.path for file in files if file.key.startswith("gt_") and file not in users]:
-        lists.doubts.append(
+        lists.cautions.append(
             f"{len(spare)} ground-truth files have no {split} image (such as {spare[0]})."
         )
     return [shared[0] for shared in users.values() if len(shared) == 1]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.core.settings import EvaluationSettings, Outline, RunSettings
+from pairsight.core.settings import EvaluationSettings, RunSettings, TaskSpec
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 from pairsight.settings import ImageSize, PathText, Rate, Share
@@ -162,7 +162,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-OUTLINE = Outline(
+SPEC = TaskSpec(
     *("text", "pairsight.tasks.text.task:Text", TextDataset, TextRun, PRESETS),
     generators={"scenes": "pairsight.tasks.text.synthetic:draw_scenes"},
 )

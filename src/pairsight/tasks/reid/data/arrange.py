@@ -15,7 +15,7 @@ from pairsight.data.lists.parts import SPLITS
 from pairsight.data.splits import missing_fractions
 from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data import audit, encounters, giants, kin
+from pairsight.tasks.reid.data import audit, encounters, oversized, path_groups
 from pairsight.tasks.reid.data.identities import (
     UNKNOWN,
     Members,
@@ -175,12 +175,12 @@ def _audit_sources(
         members = given.members[split]
         parts = made if split == "train" else {split: members}
         if (pairs := given.pairs.get(split)) is None:
-            warnings += giants.audit_giant_names(members, parts, names, ignored)
+            warnings += oversized.audit_names(members, parts, names, ignored)
             continue
-        groups = kin.fitting_groups(scanned.names, pairs)
+        groups = path_groups.fitting_groups(scanned.names, pairs)
         if len(parts) > 1:
             warnings += audit.audit_sparse(frame["file"].iloc[0], parts, scanned.names, groups)
-        warnings += giants.audit_giant_pairs(frame, pairs, members, parts, groups)
+        warnings += oversized.audit_pairs(frame, pairs, members, parts, groups)
         warnings += audit.audit_pairs(frame, pairs, members)
     if named := [frame["identity"] for frame in scanned.frames.values() if "identity" in frame]:
         warnings += audit_spelling(pd.concat(named)) + audit.audit_copies(scanned)

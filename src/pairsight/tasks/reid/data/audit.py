@@ -78,15 +78,15 @@ def audit_copies(scanned: Lists) -> list[str]:
 
 
 def audit_sparse(
-    source: str, splits: Mapping[str, Members], names: Sequence[str], kin: np.ndarray | None
+    source: str, splits: Mapping[str, Members], names: Sequence[str], by_path: np.ndarray | None
 ) -> list[str]:
-    """Whether the splits made from a pair list may share individuals. `kin` groups the images."""
+    """Whether the splits made from a pair list may share individuals. `by_path` groups images."""
     remedy = (
         "Held-out figures then flatter the model. Give a list of `image,identity`, add positives "
         "that connect each individual's images, or give `val` and `test` lists of other ones."
     )
     paired = {split: [g for g in m.groups if len(g) > 1] for split, m in splits.items()}
-    if kin is None:
+    if by_path is None:
         sizes = np.array([len(group) for groups in paired.values() for group in groups])
         if (share := (sizes <= 3).mean()) < 0.5:
             return []
@@ -98,11 +98,11 @@ def audit_sparse(
         split: splits[split].images[np.concatenate(groups)] for split, groups in paired.items()
     }
     held = np.concatenate([found for split, found in images.items() if split != "train"])
-    if not len(leaked := held[np.isin(kin[held], kin[images["train"]])]):
+    if not len(leaked := held[np.isin(by_path[held], by_path[images["train"]])]):
         return []
-    partner = images["train"][kin[images["train"]] == kin[leaked[0]]][0]
+    partner = images["train"][by_path[images["train"]] == by_path[leaked[0]]][0]
     return [
-        f"{source} is sparse: by their paths, {len(np.unique(kin[leaked])):,} individuals are "
+        f"{source} is sparse: by their paths, {len(np.unique(by_path[leaked])):,} individuals are "
         f"several unconnected groups of pairs, and leak from train into held-out splits (such as "
         f"{names[partner]} and {names[leaked[0]]}). {remedy}"
     ]

@@ -11,10 +11,10 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
+from pairsight.tasks.reid.encoding import RESCORES, SHOWS_UNTRAINED, Encoded
 from pairsight.tasks.reid.evaluation import figures, leaks, protocol, untrained, verification
 from pairsight.tasks.reid.evaluation.ranking import Ranking
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
-from pairsight.tasks.reid.scoring import RESCORES, SHOWS_UNTRAINED, Encoded
 from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
 
 RAW_PIXELS = "raw pixels"

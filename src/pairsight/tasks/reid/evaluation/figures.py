@@ -5,9 +5,9 @@ import numpy as np
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import drawing
 from pairsight.evaluation.results import Chart, Gallery, Picture
+from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation.ranking import Ranking
 from pairsight.tasks.reid.evaluation.verification import roc_points
-from pairsight.tasks.reid.scoring import Encoded
 
 
 def roc_chart(scores: np.ndarray, labels: np.ndarray) -> Chart:

@@ -8,7 +8,7 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import drawing
 from pairsight.evaluation.results import Evaluation, Gallery, Picture
 from pairsight.files import csv_text
-from pairsight.tasks.reid.answers.copies import Copy, near_copies, sketch
+from pairsight.tasks.reid.retrieval.copies import Copy, near_copies, sketch
 
 HELD_OUT = ("test", "query", "gallery")
 SHOWN = 8

@@ -104,13 +104,16 @@ def _places(row: np.ndarray, ascending: np.ndarray, matches: np.ndarray) -> np.n
     return places
 
 
-def _average_precision(places: np.ndarray, ap_rule: str) -> float:
-    found = np.arange(1, len(places) + 1)
+def average_precisions(
+    queries: np.ndarray, places: np.ndarray, ap_rule: str = "step"
+) -> np.ndarray:
+    """For each query from 0 up, given each true match's query and place, both in order."""
+    found = np.arange(len(queries)) - np.searchsorted(queries, queries) + 1
     precision = found / (places + 1)
     if ap_rule == "trapezoid":
         before = np.divide(found - 1, places, out=np.ones(len(places)), where=places > 0)
         precision = (precision + before) / 2
-    return float(precision.sum() / len(places))
+    return np.asarray(np.bincount(queries, precision) / np.bincount(queries))
 
 
 def _checked(scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -200,7 +203,7 @@ def rank(
             if len(found):
                 found.sort()
                 result.first_hit[index] = found[0]
-                result.ap[index] = _average_precision(found, ap_rule)
+                result.ap[index] = average_precisions(0 * found, found, ap_rule)[0]
                 result.inp[index] = len(found) / (found[-1] + 1)
     return result
 

@@ -8,9 +8,10 @@ import numpy as np
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import bootstrap
 from pairsight.tasks.reid.data.identities import Members
+from pairsight.tasks.reid.encoding import WEIGHTED, Encoded
 from pairsight.tasks.reid.evaluation import protocol, ranking
 from pairsight.tasks.reid.evaluation.reranking import k_reciprocal
-from pairsight.tasks.reid.scoring import WEIGHTED, Encoded
+from pairsight.tasks.reid.retrieval.scorer import blended
 from pairsight.tasks.reid.settings import ReidEvaluation
 
 Embed = Callable[[np.ndarray], np.ndarray]
@@ -156,9 +157,7 @@ class Search:
             if rerank and WEIGHTED in matcher.model.runner.traits:
                 # The re-ranked similarity takes the place of the cosine in the hybrid's score.
                 parts = matcher.compare(query[rows, None], gallery[entries], "score_parts")
-                return np.asarray(
-                    base + matcher.model.calibration["matcher_weight"] * parts["match"]
-                )
+                return blended(base, parts["match"], matcher.model.calibration["matcher_weight"])
             return matcher.scores(query[rows, None], gallery[entries])
 
         similarity = (k_reciprocal if rerank else ranking.cosine)(embed(query), embed(gallery))

@@ -10,10 +10,10 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation import bootstrap
 from pairsight.evaluation.results import Evaluation
+from pairsight.tasks.reid.encoding import UNTRAINED, Encoded
 from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
-from pairsight.tasks.reid.fit.settings import FitSettings, Joined
-from pairsight.tasks.reid.scoring import UNTRAINED, Encoded
+from pairsight.tasks.reid.models.fitted.settings import FitSettings, FittedRun, Joined
 from pairsight.tasks.reid.settings import ReidRun
 
 UNPAID = "Training did not pay"
@@ -67,7 +67,8 @@ def compare_with(
 
 
 def compare_each(evaluation: Evaluation, settings: ReidRun, data: Dataset, found: Encoded) -> None:
-    for view in settings.views():
+    encoder = found.model.settings
+    for view in encoder.views() if isinstance(encoder, FittedRun) else ():
         if (name := UNTRAINED + view.name) in found.features:
             compare_with(evaluation, settings, data, view, partial(found.embeddings, name=name))
 
@@ -84,7 +85,7 @@ def add_untrained(
         return
     plain = {"fit": FitSettings(), "steps": 0, "epochs": None, "last_stride": 2}
     try:
-        backbone = start(settings.model_copy(update=plain))
+        backbone = start(FittedRun.like(settings, **plain))
     except UserError as error:
         evaluation.warnings.append(f"The untrained backbone is not shown. {error}")
         return

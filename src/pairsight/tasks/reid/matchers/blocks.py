@@ -30,7 +30,7 @@ def difference_start(context: Context, shape: tuple[int, ...]) -> np.ndarray | N
     From independent kernels, a matcher must first discover that it is to compare its inputs.
     """
     settings = context.settings
-    if not (settings.base if settings.matcher.subtracts is None else settings.matcher.subtracts):
+    if not settings.subtracts():
         return None
     limit = math.sqrt(6 / (shape[0] * shape[1] * (2 * shape[2] + shape[3])))
     return np.random.default_rng(settings.seed).uniform(-limit, limit, shape).astype(np.float32)

@@ -20,6 +20,7 @@ from pairsight.tasks.reid.matchers.base import (
 )
 from pairsight.tasks.reid.matchers.blocks import convolution, height_prior
 from pairsight.tasks.reid.matchers.metric import Metric
+from pairsight.tasks.reid.retrieval.scorer import blended
 
 SHARPNESS = 10.0
 LOGIT_SCALE = 16.0
@@ -80,7 +81,7 @@ class Hybrid(Metric):
         match, (on_a, on_b) = self._match(a, b)
         attention = ops.abs(on_a), ops.abs(on_b)  # a cell counts for the match or against it
         cosine = super().compare(a, b, training).score
-        return Comparison(cosine + self.weight * match, attention=attention)
+        return Comparison(blended(cosine, match, self.weight), attention=attention)
 
     def match_sides(self, outputs: Outputs) -> tuple[Features, Features]:
         if Hybrid not in outputs.made:

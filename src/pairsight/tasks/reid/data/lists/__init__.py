@@ -110,7 +110,7 @@ def _without_placeholders(
         )
     if unknown.any():
         lists.meta["unlabelled"] = lists.meta.get("unlabelled", 0) + int(unknown.sum())
-        lists.doubts.append(
+        lists.cautions.append(
             f"{frame['file'].iloc[0]}: {unknown.sum():,} images are left out, because their "
             f'identity ({some(sorted(set(frame["identity"][unknown])))}) means "not identified". '
             "`unknown_identity` names other placeholders, and `false` keeps all."

@@ -19,7 +19,7 @@ def read(folder: str, lists: Lists) -> tuple[str, pd.DataFrame]:
         frame = keep_labelled(frame, causes != cause, cause, lists)
         causes = causes[causes != cause].reset_index(drop=True)
     if form == "folders" and len(frame) and (views := _views(frame["identity"])):
-        lists.doubts.append(
+        lists.cautions.append(
             f"{folder}: folders such as {some(views)} are read as identities, or as part of their "
             "names. If they are cameras or views, call them cam1, cam2 and so on, or give a list."
         )

@@ -60,7 +60,7 @@ def check_direction(frame: pd.DataFrame, source: str, lists: Lists) -> None:
     # A folder per camera also has no matches within a folder, but few across folders too.
     within, across = 1 - same[together].mean(), same[~together].mean()
     if within > 0.8 and across > 0.8:
-        lists.doubts.append(
+        lists.cautions.append(
             f"{source}: the labels run against the folders. {within:.0%} of the pairs within a "
             f"folder are read as different, and {across:.0%} of those across folders as the same. "
             "If each folder is one identity, set `same_label` to the label that means same."

@@ -83,7 +83,7 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         )
         if "camera" in table.roles or "camera" in given.columns:
             frame["camera"] = listed
-        said = lists.doubts if form == "folders" else lists.notes
+        said = lists.cautions if form == "folders" else lists.notes
         said.append(f"{table.file} lists no identities, so they are read from its {form}.")
         return lists.reject(frame, causes != "", causes[causes != ""])
     if "camera" not in table.roles and "camera" not in given.columns:
@@ -93,7 +93,7 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         and not given.columns
         and frame["camera"].nunique() > max(frame["identity"].nunique(), 15)
     ):
-        lists.doubts.append(
+        lists.cautions.append(
             f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
             "identities. If the order is another, add a header or set `columns`."
         )

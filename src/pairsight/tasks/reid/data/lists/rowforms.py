@@ -5,7 +5,7 @@ import pandas as pd
 
 from pairsight.data.lists import IMAGE_NAMES, SPLIT, Lists, Role, Table, role_frame
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data import kin
+from pairsight.tasks.reid.data import path_groups
 from pairsight.tasks.reid.data.settings import ReidDataset
 
 MOST_FOLDS = 10
@@ -51,11 +51,13 @@ def has_two_line_pairs(frame: pd.DataFrame) -> bool:
         return False
     images, names = pd.factorize(frame["image"])
     pairs = np.column_stack([images[::2], images[1::2], values[::2] != "0"])
-    if kin.fitting_groups(list(names), pairs) is not None:
+    if path_groups.fitting_groups(list(names), pairs) is not None:
         return True
     if frame.drop_duplicates(["image", "identity"])["image"].duplicated().any():
         return True
-    by_paths = (frame.groupby(groups[images])["identity"] for groups in kin.groupings(list(names)))
+    by_paths = (
+        frame.groupby(groups[images])["identity"] for groups in path_groups.groupings(list(names))
+    )
     if len(values) < 24 or any(
         g.ngroups == g.nunique().sum() == len(set(values)) for g in by_paths
     ):

@@ -1,1 +1,0 @@
-"""The methods behind `identify`, `group` and `review`, on arrays alone."""

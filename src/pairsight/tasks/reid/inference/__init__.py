@@ -1,1 +1,0 @@
-"""Comparing and searching with a trained pair model."""

@@ -1,0 +1,1 @@
+"""A pair matcher on top of a finished run."""

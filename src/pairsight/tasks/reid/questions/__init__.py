@@ -1,0 +1,1 @@
+"""`compare`, `search`, `identify`, `group` and `review`: their inputs, tables and pages."""

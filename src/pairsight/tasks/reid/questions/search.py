@@ -1,0 +1,67 @@
+"""The best matches in a gallery: shortlist by embedding, then score with the matcher."""
+
+import os
+from contextlib import suppress
+
+import numpy as np
+
+from pairsight.errors import UserError
+from pairsight.inference.inputs import is_one_image
+from pairsight.inference.predictor import Location
+from pairsight.inference.records import Record
+from pairsight.inference.sources import Sources
+from pairsight.tasks.reid.questions.inputs import Inputs
+from pairsight.tasks.reid.questions.scoring import scorer_of
+from pairsight.tasks.reid.questions.verdicts import gallery_threshold, operating_point, verdicts
+
+
+def _listed_identities(inputs: Inputs, gallery: str) -> dict[str, str]:
+    """By image. A gallery needs none, and a folder's subfolders may mean anything."""
+    if not os.path.isdir(gallery):
+        with suppress(UserError):
+            rows, lists = inputs.read_labels(gallery, "gallery")
+            if not any("lists no identities" in text for text in lists.cautions):
+                return dict(zip(rows["image"], rows["identity"], strict=True))
+    return {}
+
+
+def search(
+    inputs: Inputs,
+    queries: Sources,
+    gallery: Location,
+    top: int,
+    shortlist: int,
+    index: Location | None,
+) -> Record:
+    source, calibration = os.path.expanduser(gallery), inputs.predictor.calibration
+    if not os.path.exists(source) or is_one_image(source):
+        raise UserError(f"{source} is not a folder or a list. Give the gallery as one of these.")
+    asked = inputs.unlabelled(queries, "query", indexed=False)
+    known = inputs.unlabelled(source, "gallery", index, lenient=os.path.isdir(source))
+    identities, model = _listed_identities(inputs, source), inputs.predictor.model
+    scorer, paths = scorer_of(model, known, asked, shortlist=max(top + 1, shortlist)), known.images
+    own_rows = len(paths) + np.arange(len(asked.images))
+    rows, scores = scorer.best_matches(own_rows, np.arange(len(paths)), top + 1)
+    least = gallery_threshold(calibration, len(paths), scorer.perfect(own_rows))
+
+    def result(place: int) -> Record:
+        query, matches = asked.images[place], []
+        # One more than is shown, which decides `found` if the query itself comes first.
+        answers = zip(rows[place], verdicts(scores[place], calibration), strict=False)
+        for rank, (row, answer) in enumerate(answers, 1):
+            own = os.path.realpath(paths[row]) == os.path.realpath(query)
+            matches.append(
+                {"rank": rank, "image": paths[row], "identity": identities.get(paths[row])}
+                | answer
+                | {"is_query": own, "found": answer["score"] >= least and not own}
+            )
+        found = any(match["found"] for match in matches)
+        return {"query": inputs.name(query), "found": found, "matches": matches[:top]}
+
+    return {
+        "results": [result(place) for place in asked.places[:, 0]],
+        **operating_point(calibration),
+        "gallery_threshold": least,
+        "gallery_images": len(paths),
+        **inputs.closing(known),
+    }

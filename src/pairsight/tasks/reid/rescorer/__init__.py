@@ -1,1 +1,0 @@
-"""A pair matcher on the frozen features of a finished run."""

@@ -1,0 +1,1 @@
+"""From features to shortlists, scores and answers. It knows only arrays."""

@@ -1,0 +1,80 @@
+"""Labels that the images' neighbours contradict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import median_abs_deviation
+
+from pairsight.tasks.reid.retrieval.levels import Levels
+from pairsight.tasks.reid.retrieval.scorer import Scorer
+
+BEST_FEW = 2
+NEIGHBOURS = 100
+LEAST_LIKELY, DEVIATIONS = 0.5, 3
+ALIKE = 0.25
+"""How far under the usual level within an identity two may be, as a share of the usual lead."""
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """For each labelled image. A `score` of 1 is as large as the usual lead of a right label."""
+
+    score: np.ndarray
+    likely: float
+    """From this score on, a label is probably wrong."""
+    suggested: np.ndarray
+    """An identity, or -1 if all its neighbours have its own."""
+    neighbours: np.ndarray
+    """(images, some): places among the labelled images, nearest first."""
+    merges: list[tuple[int, int, float]]
+    """Two identities and how alike they are, where 1 is as alike as one identity's images."""
+
+
+def _levels(
+    near: np.ndarray, scores: np.ndarray, identities: np.ndarray, size: int
+) -> tuple[Levels, np.ndarray]:
+    """Also the size of each identity."""
+    labels, sizes = identities[near], np.bincount(identities, minlength=size)
+    others = sizes[labels] - (labels == identities[:, None])
+    return Levels.of(labels, scores, others.clip(1, BEST_FEW), size), sizes
+
+
+def _merges(
+    levels: Levels, identities: np.ndarray, own: np.ndarray, usual: tuple[float, float]
+) -> list[tuple[int, int, float]]:
+    """Two identities whose images are as close to the other's as to their own."""
+    suggested = levels.best(identities)[0]
+    frame = pd.DataFrame({"a": identities, "b": suggested})[suggested >= 0]
+    partner = np.full(levels.excess.shape[1], -1)
+    votes = frame.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    for a, b in votes.index[::-1]:
+        partner[a] = b
+    sizes = np.bincount(identities)
+    cross = np.bincount(identities, levels.of_identity(partner[identities].clip(0))) / sizes
+    inside, (high, low), found = np.bincount(identities, own) / sizes, usual, []
+    for a, b in enumerate(partner.tolist()):
+        if a < b and partner[b] == a:
+            between, within = (cross[a] + cross[b]) / 2, (inside[a] + inside[b]) / 2
+            if between > max(within, high) - ALIKE * (high - low):
+                found.append((a, b, float((between - low) / (high - low))))
+    return sorted(found, key=lambda merge: -merge[2])
+
+
+def find_suspects(
+    scorer: Scorer, rows: np.ndarray, identities: np.ndarray, same: float
+) -> Suspects:
+    """`same` is the usual score within an identity, and is read only if none has two images."""
+    near, scores = scorer.best_matches(rows, rows, NEIGHBOURS, (rows, rows))
+    size = int(identities.max()) + 1
+    levels, sizes = _levels(near, scores, identities, size)
+    own, paired = levels.of_identity(identities), sizes[identities] > 1
+    suggested, other = levels.best(identities)
+    high = float(np.median(own[paired])) if paired.any() else same
+    low = min(float(np.median(other)), high - 0.5 * float(np.std(other)) - 1e-6)
+    own[~paired] = high
+    score = np.where(suggested >= 0, (other - own) / (high - low), -np.inf)
+    finite = score[suggested >= 0] if (suggested >= 0).any() else np.zeros(1)
+    outlying = np.median(finite) + DEVIATIONS * median_abs_deviation(finite, scale="normal")
+    merges = _merges(levels, identities, own, (high, low))
+    return Suspects(score, max(LEAST_LIKELY, float(outlying)), suggested, near, merges)
