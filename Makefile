@@ -34,7 +34,6 @@ lint: $(INSTALLED)
 schema: $(INSTALLED)
 	"$(BIN)/python" -m pairsight.config.schema > workflow/schemas/config.schema.json
 	"$(BIN)/python" -m pairsight.config.reference > config/README.md
-	"$(BIN)/python" -m pairsight.project.upgrade
 
 install: $(INSTALLED)
 

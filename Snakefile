@@ -1,8 +1,20 @@
-include: "workflow/Snakefile"
+# The rules come from the installed Pairsight. Your own can follow below.
+from pairsight.project.template import RULES
 
 
-# Snakemake takes no default target from an included file.
-rule default:
-    default_target: True
-    input:
-        rules.all.input,
+module pairsight_rules:
+    snakefile:
+        RULES
+    config:
+        config
+
+
+use rule * from pairsight_rules
+
+
+onstart:
+    pairsight_rules.before_jobs(pairsight_rules.plan)
+
+
+onerror:
+    pairsight_rules.after_failure(pairsight_rules.plan)

@@ -1,1 +1,1 @@
-"""Pairsight's speed beside the original method's. `make bench` runs it: see docs/speed.md."""
+"""Pairsight's speed beside the original method's. `make bench` runs it: see README.md here."""

@@ -1,4 +1,4 @@
-"""Runs the benchmarks, each in a process of its own, and prints a table. See docs/speed.md."""
+"""Runs the benchmarks, each in a process of its own, and prints a table. See README.md."""
 
 import argparse
 import platform

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
@@ -31,7 +31,8 @@ class Settings(BaseModel):
     @classmethod
     def like(cls, other: "Settings", **changes: Any) -> Self:
         """With those keys of `other` that this class has too."""
-        return cls.model_construct(**{k: v for k, v in other if k in cls.model_fields} | changes)
+        values = {key: value for key, value in other if key in cls.model_fields} | changes
+        return cast(Self, cls.model_construct(**values))
 
     def keyed(self, exclude: Collection[str] = ()) -> dict[str, Any]:
         """The values that enter a job's key."""

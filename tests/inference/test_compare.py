@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from support.commands import pairsight as command
 from support.commands import refusal
+from support.scores import assert_one_score
 
 import pairsight
 from pairsight.tasks.reid.encoding import Encoded
@@ -26,6 +27,14 @@ def test_a_loaded_model_scores_pairs_as_validation_did(hybrid):
     assert [answer["score"] for answer in answers] == pytest.approx(expected, abs=1e-5)
     same = np.array([answer["same"] for answer in answers])
     assert (same == labels).mean() == model.calibration["accuracy"]
+
+
+@pytest.mark.parametrize(
+    "run", [("mining",), ("mining", "metric"), ("pairs",), ("pairs", "embedding")]
+)
+def test_the_report_and_the_commands_give_a_pair_one_score(saved, run):
+    case = saved("reid", *run)
+    assert_one_score(case.model, case.data, case.folder, case.images)
 
 
 def test_compare_gives_the_verdict_with_its_error_rates(strict):

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from pairsight.workflow.revisions import revision
 from release import tiny
 from release.jobs import plan_of, run_job
 from release.project import HERE, unpack
@@ -74,18 +75,18 @@ def run_all(threads):
     """Every job, in the working directory, which holds `data/`."""
     plan = plan_of({"datasets": tiny.DATASETS, "runs": RUNS})
     for dataset in plan.digests:
-        run_job(plan, "ingest", threads, dataset=dataset)
+        run_job(plan, "ingest", dataset, threads=threads)
     for run, values in RUNS.items():
-        run_job(plan, "check", threads, run=run)
-        if key := plan.weights_key(run):
-            run_job(plan, "weights", threads, key=key)
+        run_job(plan, "check", run, threads=threads)
+        if key := plan.weights_key(plan.config.runs[run].settings):
+            run_job(plan, "weights", key, threads=threads)
         if "hard_negatives" in values:
-            run_job(plan, "mine", threads, run=run)
-        run_job(plan, "train", threads, run=run)
-        run_job(plan, "evaluate", threads, run=run)
+            run_job(plan, "mine", run, threads=threads)
+        run_job(plan, "train", run, threads=threads)
+        run_job(plan, "evaluate", run, threads=threads)
         for other in values["evaluation"].get("datasets", []):
-            run_job(plan, "check", threads, run=run, dataset=other)
-            run_job(plan, "evaluate", threads, run=run, dataset=other)
+            run_job(plan, "check", run, other, threads)
+            run_job(plan, "evaluate", run, other, threads)
     reported = {run: RUNS[run] for run in REPORTED}
     run_job(plan_of({"datasets": tiny.DATASETS, "runs": reported}), "report")
 
@@ -93,8 +94,8 @@ def run_all(threads):
     for name, (backbone, file) in FOREIGN.items():
         run = {"dataset": "pairs", "model": "embedding", "backbone": backbone, "weights": file}
         plan = plan_of({"datasets": tiny.DATASETS, "runs": {name: run}})
-        run_job(plan, "weights", key=plan.weights_key(name))
-        shutil.copy(plan.paths.weights(plan.weights_key(name)), f"converted-{name}.safetensors")
+        run_job(plan, "weights", key := plan.weights_key(plan.config.runs[name].settings))
+        shutil.copy(plan.paths.weights(key), f"converted-{name}.safetensors")
 
 
 def _digest(value):
@@ -282,7 +283,6 @@ def main():
     parser.add_argument("action", choices=["run", "record", "spread"])
     parser.add_argument("--folder", type=Path, help="an empty folder in which the results stay")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--revision", type=int, help="of every stage, for code that declares none")
     options = parser.parse_args()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with tempfile.TemporaryDirectory() as scratch:
@@ -292,11 +292,7 @@ def main():
             run_all(options.threads)
         if options.action == "spread":
             _print_spread(read_groups(folder))
-        elif options.action == "record" and options.revision:
-            record(stamped(read_groups(folder), lambda *_: options.revision))
         elif options.action == "record":
-            from pairsight.workflow.revisions import revision
-
             record(stamped(read_groups(folder), revision))
 
 

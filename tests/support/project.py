@@ -30,7 +30,7 @@ class Project:
     @classmethod
     def create(cls, folder, config=None):
         project = cls(folder)
-        for name in ("workflow", "envs", "config"):
+        for name in ("workflow/profiles", "workflow/report", "config"):
             shutil.copytree(ROOT / name, project / name)
         (project / ".dvc").mkdir()
         for name in FILES:

@@ -28,6 +28,7 @@ def test_a_job_runs_its_environments_python_though_base_is_active(tmp_path):
     runs = {"a": reid.TINY | {"dataset": "people", "model": "embedding"}}
     config = {"datasets": {"people": reid.dataset(tmp_path / "people")}, "runs": runs}
     project = Project.create(tmp_path / "project", config)
+    (project / "envs").mkdir()
     (project / "envs/cpu.yaml").write_text("channels: [conda-forge]\ndependencies: []\n")
     (project / "envs/cpu.post-deploy.sh").write_text(PYTHON)
     project.environment |= {"CONDA_OFFLINE": "true", "CONDA_REGISTER_ENVS": "false"}

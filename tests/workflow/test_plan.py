@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-from snakemake.iocontainers import Wildcards
 from support.cases import reid
 from support.project import ROOT
 
@@ -29,17 +28,9 @@ def plan(runs, train="people", **values):
 
 def test_another_run_on_the_same_weights_changes_no_job_of_the_first():
     def jobs(plan):
-        key, run = (
-            Wildcards(fromdict={"key": plan.weights_key("a")}),
-            Wildcards(fromdict={"run": "a"}),
-        )
-        plan.weights_key(list(plan.config.runs)[-1])
-        return [
-            plan.weights_job(key),
-            plan.check_job(run),
-            plan.train_job(run),
-            plan.evaluate_job(run),
-        ]
+        key = plan.weights_key(plan.config.runs["a"].settings)
+        own = [plan.job(kind, "a") for kind in ("check", "train", "evaluate")]
+        return [job.file for job in (plan.job("weights", key), *own)]
 
     assert jobs(plan({"a": RUN})) == jobs(plan({"a": RUN, "b": RUN | {"seed": 1}}))
 
@@ -80,10 +71,10 @@ def test_the_demos_data_file_is_not_blamed_for_a_missing_dataset():
     ],
 )
 def test_a_correction_redoes_its_stage_and_what_follows(stage, scope, redone, monkeypatch):
-    before = {job.file for job in plan({"a": RUN}).jobs()}
+    before = {job.file for job in plan({"a": RUN}).jobs.values()}
     later = [*revisions.CORRECTIONS, revisions.Correction(stage, "a reason", scope)]
     monkeypatch.setattr(revisions, "CORRECTIONS", later)
-    changed = [job for job in plan({"a": RUN}).jobs() if job.file not in before]
+    changed = [job for job in plan({"a": RUN}).jobs.values() if job.file not in before]
     assert {job.content["kind"] for job in changed} == set(redone.split())
 
 

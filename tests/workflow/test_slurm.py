@@ -164,7 +164,7 @@ def test_each_run_is_one_job_and_its_retry(project):
     assert states == {
         "ingest people": ["COMPLETED"],
         "train": ["COMPLETED"],  # the doctor's
-        "train unusable": ["FAILED"],
+        "train unusable": ["FAILED"] * 2,
         **{f"train {run}": ["FAILED", "COMPLETED"] for run in RUNS},
         **{f"evaluate {run}": ["COMPLETED"] for run in RUNS},
     }
@@ -207,11 +207,14 @@ def test_a_signalled_job_saves_and_its_retry_carries_on(project, run):
     assert [row.split(",")[0] for row in history] == ["step", "2", "4", "6"]
 
 
-def test_a_job_whose_gpus_are_unusable_stops_with_the_remedy_and_no_retry(project):
+def test_a_job_whose_gpus_are_unusable_stops_with_the_remedy_and_its_retry_takes_no_gpu(project):
     status, _, output = json.loads((project.folder.parent / "snakemake.json").read_text())
     assert status == 1
-    assert re.search(r"TensorFlow can use 0\. Install the GPU env.* not submitted again", output)
-    assert len(submitted_jobs(project)["train unusable"]) == 1
+    assert re.search(r"TensorFlow can use 0\. Install the GPU env.* not tried again", output)
+    assert ["TresPerJob" in job for job in submitted_jobs(project)["train unusable"]] == [
+        True,
+        False,
+    ]
     assert not (project.folder.parent / "unusable/checkpoints").exists()
 
 

@@ -5,7 +5,6 @@ import hashlib
 import shutil
 
 import pytest
-import yaml
 from support.built import CONFIG, changed, commit
 from support.project import Project
 
@@ -50,16 +49,11 @@ def test_two_branches_that_each_add_a_run_merge_with_both_intact(project):
 
 @pytest.mark.parametrize("kind", ["hardlink", "symlink"])
 def test_nothing_is_written_through_the_links_of_a_dvc_cache(project, kind):
-    # Projects from before `pairsight upgrade` version Snakemake's records too.
-    pipeline = yaml.safe_load((project / "dvc.yaml").read_text())
-    pipeline["stages"]["workflow"]["outs"].append({".snakemake/metadata": {"persist": True}})
-    project.configure(pipeline, "dvc.yaml")
     project.run("dvc", "config", "cache.type", kind)
     project.run("dvc", "commit", "--force")
-    for folder in ("results", ".snakemake/metadata"):
-        shutil.rmtree(project / folder)
+    shutil.rmtree(project / "results")
     project.run("dvc", "checkout", "--relink")
-    record = next((project / ".snakemake/metadata").iterdir())
+    record = project / "results/a/trained.json"
     assert record.is_symlink() or record.stat().st_nlink > 1
 
     first = project.model("a")

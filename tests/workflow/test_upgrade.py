@@ -1,14 +1,14 @@
-"""A project of the release meets today's Pairsight, with and without `pairsight upgrade`."""
+"""A project of the release meets today's Pairsight, through `pairsight upgrade`."""
 
 import json
 import shutil
 
 import pandas as pd
 import pytest
-from release.project import UNFINISHED, config_of, unpack
+from release.project import RELEASES, UNFINISHED, config_of, unpack
 from support.commands import pairsight, refusal
+from support.project import jobs
 
-from pairsight.project import upgrade
 from pairsight.project.template import CONFIG, template_files
 
 pytestmark = pytest.mark.slow
@@ -16,7 +16,14 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def old(tmp_path):
-    return unpack(tmp_path / "old", unfinished=False)
+    project = unpack(tmp_path / "old", unfinished=False)
+    pairsight("upgrade", project.folder)
+    return project
+
+
+def model(project, run):
+    """Without trained.json, which gains the model's origin."""
+    return {name: content for name, content in project.model(run).items() if name != "trained.json"}
 
 
 def test_released_models_are_adopted_without_checkpoints_and_stay_out_of_git(old):
@@ -24,37 +31,38 @@ def test_released_models_are_adopted_without_checkpoints_and_stay_out_of_git(old
     old.forget_checkpoints()
     for command in (["init"], ["add", "--all"], ["commit", "--message", "Start"]):
         old.run("git", *command)
-    config, models = config_of(old), {run: old.model(run) for run in ("embedding", "mined")}
+    config, models = config_of(old), {run: model(old, run) for run in ("embedding", "mined")}
     for dataset in config["datasets"].values():
         dataset["encoding"] = "utf-8"
     old.configure(config)
     assert old.snakemake("results/mined/model").count(": restored from kept-models/") == 2
-    assert {run: old.model(run) for run in models} == models and not old.took_a_step()
+    assert {run: model(old, run) for run in models} == models and not old.took_a_step()
     assert old.run("git", "status", "--porcelain") == " M config/config.yaml\n"
 
     # A colleague has the results alone.
     for folder in ("kept-models", ".snakemake", ".pairsight"):
         shutil.rmtree(old / folder)
     old.snakemake("results/embedding/model", "--force")
-    assert old.model("embedding") == models["embedding"] and not old.took_a_step()
+    assert model(old, "embedding") == models["embedding"] and not old.took_a_step()
 
 
-def test_the_released_rules_see_a_new_seed_without_snakemakes_records(old):
+def test_a_new_seed_is_seen_without_snakemakes_records(old):
     old.forget_checkpoints()
     shutil.rmtree(old / ".snakemake")
-    config, first = config_of(old), old.model("embedding")
+    config, first = config_of(old), model(old, "embedding")
     runs = config["runs"] | {"embedding": config["runs"]["embedding"] | {"seed": 7}}
     old.configure(config | {"runs": runs})
     assert "embedding trains again: `seed` changed" in old.snakemake("results/embedding/model")
-    assert json.loads(old.model("embedding")["model.json"])["settings"]["seed"] == 7
+    assert json.loads(model(old, "embedding")["model.json"])["settings"]["seed"] == 7
     old.forget_checkpoints()
     old.configure(config)
     old.snakemake("results/embedding/model")
-    assert old.model("embedding") == first and not old.took_a_step()
+    assert model(old, "embedding") == first and not old.took_a_step()
 
 
 def test_a_released_checkpoint_resumes_when_its_lists_are_read_in_another_way(tmp_path):
     old = unpack(tmp_path)
+    pairsight("upgrade", old.folder)
     config = config_of(old)
     config["datasets"][config["runs"][UNFINISHED]["dataset"]]["encoding"] = "utf-8"
     old.configure(config)
@@ -63,7 +71,7 @@ def test_a_released_checkpoint_resumes_when_its_lists_are_read_in_another_way(tm
 
 def test_a_list_that_is_now_read_otherwise_trains_again_and_the_log_says_how(old):
     """A column of splits stands in for one that the release would have ignored."""
-    config, first = config_of(old), old.model("metric")
+    config, first = config_of(old), model(old, "metric")
     source = old / config["datasets"][config["runs"]["metric"]["dataset"]]["train"]
     table = pd.read_csv(source)
     held = table["identity"].isin(table["identity"].unique()[-3:])
@@ -75,39 +83,38 @@ def test_a_list_that_is_now_read_otherwise_trains_again_and_the_log_says_how(old
     assert first["weights.safetensors"] in [path.read_bytes() for path in kept]
 
 
-def test_upgrade_refreshes_the_copies_and_adds_no_job(old):
-    config, before = (old / CONFIG).read_bytes(), old.pending()
-    dvc = old / "dvc.yaml"
+@pytest.mark.parametrize("release", RELEASES)
+def test_upgrade_leaves_the_files_of_a_new_project(tmp_path, release):
+    old = unpack(tmp_path, release)
+    config, dvc = (old / CONFIG).read_bytes(), old / "dvc.yaml"
     dvc.write_bytes(dvc.read_bytes().replace(b"\n", b"\r\n"))
     result = pairsight("upgrade", old.folder, "--json").json
-    assert {"dvc.yaml", ".gitignore", "workflow/report/curves.json"} <= set(result["written"])
     assert result["kept"] == [] and (old / CONFIG).read_bytes() == config
-    # An example that the project never had cannot be told from one that its user deleted.
     for name, source in template_files().items():
-        if name not in (CONFIG, "config/cuhk03-cpu.yaml"):
+        if name == "config/README.md" or not name.startswith(("config/", "workflow/profiles")):
             assert (old / name).read_bytes() == source.read_bytes()
-    assert old.pending() == before
+    assert not [*old.folder.glob("workflow/rules/*"), *old.folder.glob("envs/*")]
     assert "up to date" in pairsight("upgrade", old.folder).out
 
 
-def test_upgrade_keeps_and_names_what_the_user_edited(old):
-    edited = [".gitignore", "dvc.yaml", "workflow/profiles/slurm/config.yaml"]
-    for name in edited:
-        (old / name).write_text((old / name).read_text() + "# mine\n")
-    for name in ("config/flowers.yaml", "workflow/rules/train.smk"):
-        (old / name).unlink()
+def test_upgrade_keeps_what_the_user_edited_and_their_rules_still_run(tmp_path):
+    old = unpack(tmp_path, RELEASES[1], unfinished=False)
+    rule = 'rule {0}:\n    output:\n        touch(paths.results / "{0}.txt"),\n'
+    added = dict.fromkeys([".gitignore", "dvc.yaml", "envs/cpu.yaml"], "# mine\n")
+    added |= {"Snakefile": rule.format("one"), "workflow/rules/train.smk": rule.format("two")}
+    added |= {"workflow/Snakefile": 'include: "rules/own.smk"\n'}
+    for name, text in added.items():
+        (old / name).write_text((old / name).read_text() + text)
+    (old / "workflow/rules/own.smk").write_text(rule.format("three"))
+    (old / "config/flowers.yaml").unlink()
     outcome = pairsight("upgrade", old.folder)
-    for name in edited:
-        assert f"Kept {name}" in outcome.out and (old / name).read_text().endswith("# mine\n")
-    assert "/dvc_plots/" in outcome.err and str(template_files()["dvc.yaml"]) in outcome.err
-    assert (old / "workflow/rules/train.smk").exists()
-    assert not (old / "config/flowers.yaml").exists()
+    for name, text in added.items():
+        place = old / name if text == "# mine\n" else old / "workflow/before-upgrade" / name
+        assert f"Kept {name}" in outcome.out and place.read_text().endswith(text)
+    assert (old / "envs/cpu.txt").exists() and not (old / "config/flowers.yaml").exists()
+    assert jobs(old.snakemake("one", "two", "three")) == {"one", "two", "three"}
 
 
 def test_upgrade_writes_nothing_outside_a_project(tmp_path):
     assert "is not a Pairsight project" in refusal("upgrade", tmp_path)
     assert not list(tmp_path.iterdir())
-
-
-def test_todays_copies_are_on_record_for_later_upgrades():
-    assert upgrade.known_versions() == json.loads(upgrade.VERSIONS.read_text()), "run `make schema`"

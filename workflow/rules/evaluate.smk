@@ -1,6 +1,6 @@
 rule evaluate:
     input:
-        get_evaluation_inputs,
+        get_inputs("evaluate"),
     output:
         report(
             str(paths.run("{run}") / "metrics.json"),
@@ -19,7 +19,7 @@ rule evaluate:
     resources:
         gpu=get_one_gpu,
     params:
-        job=plan.evaluate_job,
+        job=get_job_file("evaluate"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads} --gpus {resources.gpu}'
 
@@ -35,7 +35,7 @@ use rule evaluate as evaluate_elsewhere with:
 
 rule report:
     input:
-        get_evaluations(),
+        get_inputs("report"),
     output:
         report(str(paths.report), caption="../report/report.rst", category="Results"),
         str(paths.summary / "metrics.json"),
@@ -44,8 +44,8 @@ rule report:
         str(paths.logs / "report.log"),
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        environment("cpu")
     params:
-        job=plan.report_job,
+        job=get_job_file("report"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'

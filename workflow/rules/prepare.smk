@@ -1,18 +1,22 @@
 # These come first, so that a mistake in any run shows before the first one trains.
+# Such a mistake is the same on every attempt, and a download has its own retries.
 
 
 rule ingest:
+    input:
+        get_inputs("ingest"),
     output:
         str(paths.dataset("{dataset}") / "manifest.json"),
         directory(paths.dataset("{dataset}") / "shards"),
     log:
         str(paths.logs / "_datasets" / "{dataset}.log"),
     priority: 10
+    retries: 0
     conda:
-        "../../envs/cpu.yaml"
+        environment("cpu")
     threads: 8
     params:
-        job=plan.ingest_job,
+        job=get_job_file("ingest"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads}'
 
@@ -20,35 +24,37 @@ rule ingest:
 # On the submit host, since compute nodes are often offline.
 rule weights:
     input:
-        get_earlier_model,
+        get_inputs("weights"),
     output:
         str(paths.weights("{key}")),
         str(paths.weights("{key}").with_suffix(".json")),
     log:
         str(paths.logs / "_weights" / "{key}.log"),
     priority: 10
+    retries: 0
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        environment("cpu")
     params:
-        job=plan.weights_job,
+        job=get_job_file("weights"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
 
 
 rule check:
     input:
-        get_own_or_other_dataset,
+        get_inputs("check"),
     output:
         str(paths.run("{run}") / "plan.json"),
     log:
         str(paths.logs / "{run}" / "check.log"),
     priority: 10
+    retries: 0
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        environment("cpu")
     params:
-        job=plan.check_job,
+        job=get_job_file("check"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q}'
 
@@ -58,9 +64,3 @@ use rule check as check_elsewhere with:
         str(paths.evaluation("{run}", "{dataset}") / "plan.json"),
     log:
         str(paths.logs / "{run}" / "check-{dataset}.log"),
-
-
-# A mistake in a list or a setting is the same on every attempt, and a download has its own retries.
-# Snakemake ignores `retries: 0`.
-for checking in (rules.ingest, rules.weights, rules.check, rules.check_elsewhere):
-    checking.rule.restart_times = 0

@@ -1,6 +1,6 @@
 rule mine:
     input:
-        get_mining_inputs,
+        get_inputs("mine"),
     output:
         str(paths.run("{run}") / "mined.npz"),
         str(paths.run("{run}") / "mined.csv"),
@@ -13,7 +13,7 @@ rule mine:
     resources:
         gpu=get_one_gpu,
     params:
-        job=plan.mine_job,
+        job=get_job_file("mine"),
     shell:
         'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads} --gpus {resources.gpu}'
 
@@ -21,7 +21,7 @@ rule mine:
 # `exec` lets a scheduler's signal reach the trainer, which then saves.
 rule train:
     input:
-        get_training_inputs,
+        get_inputs("train"),
     output:
         directory(paths.run("{run}") / "model"),
         str(paths.run("{run}") / "trained.json"),
@@ -42,6 +42,6 @@ rule train:
         tasks=get_training_resource("tasks"),
         tasks_per_gpu=get_training_resource("tasks_per_gpu"),
     params:
-        job=plan.train_job,
+        job=get_job_file("train"),
     shell:
         'exec python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads} --gpus {resources.gpu}'

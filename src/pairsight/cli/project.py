@@ -55,7 +55,7 @@ def upgrade(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project.")] = Path(),
     as_json: JsonFlag = False,
 ) -> None:
-    """Refresh the rules and other files that `init` copied. Files that you edited are kept."""
+    """Convert a project of an earlier Pairsight. What you edited is kept."""
     from pairsight.project.upgrade import upgrade_project
 
     result = upgrade_project(folder)

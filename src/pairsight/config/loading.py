@@ -59,9 +59,8 @@ class Config:
     report: ReportSettings
     plugins: list[str]
 
-    def weights_run(self, name: str) -> str | None:
-        """The run of this config whose model the run `name` starts from."""
-        path = self.runs[name].settings.weights.path
+    def run_at(self, path: Path | None) -> str | None:
+        """The run of this config whose model lies there."""
         folder = path.parent if path and path.name == "model" else path
         if (
             folder
@@ -116,7 +115,7 @@ def _check_links(config: Config) -> None:
             _check_reference(
                 f"runs.{name}.evaluation.datasets", other, datasets, f"{run.task.name} dataset"
             )
-        before[name] = {other for other in (mining, config.weights_run(name)) if other}
+        before[name] = {other for other in (mining, config.run_at(settings.weights.path)) if other}
     try:
         TopologicalSorter(before).prepare()
     except CycleError as error:

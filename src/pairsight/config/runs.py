@@ -55,8 +55,7 @@ def _check_kind(
     task: TaskSpec, run_type: type[RunSettings], given: Mapping[str, Any], place: str
 ) -> None:
     for kind in (*task.kinds, task.run_type):
-        keys = sorted(given.keys() & kind.model_fields.keys() - run_type.model_fields.keys())
-        if keys:
+        if keys := sorted((given.keys() & kind.model_fields) - run_type.model_fields.keys()):
             models = [name for name, preset in task.presets.items() if keys[0] in preset]
             raise UserError(
                 f"{place}: `{keys[0]}` is not for `{given['model']}`. Remove it"

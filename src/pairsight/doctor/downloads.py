@@ -52,10 +52,12 @@ def _check(backbone: str, weights: WeightSettings) -> Check:
 def check_downloads(config: Config | None) -> list[Check]:
     wanted = {
         (backbone, weights.source, weights.url): (backbone, weights)
-        for name, run in (config.runs.items() if config else ())
+        for run in (config.runs.values() if config else ())
         for backbone, weights in run.settings.starting_weights().items()
         # Another run will make these.
-        if not (config and config.weights_run(name) and weights.path == run.settings.weights.path)
+        if not (
+            config and config.run_at(weights.path) and weights.path == run.settings.weights.path
+        )
     }
     with ThreadPoolExecutor(max(1, len(wanted))) as pool:
         checks = list(pool.map(lambda pair: _check(*pair), wanted.values()))

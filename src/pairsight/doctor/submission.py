@@ -12,6 +12,7 @@ from pairsight.config.loading import Config
 from pairsight.core.settings import JobSettings
 from pairsight.doctor.check import Check
 from pairsight.files import Json, write_json
+from pairsight.project.template import environment
 from pairsight.workflow.paths import STATE
 
 MINUTES = 10
@@ -37,12 +38,11 @@ def _cause() -> str:
 def check_in_job(profile: str, config: Config | None) -> tuple[list[Check], Json]:
     """The checks, and the description of the node that ran them."""
     request = _largest_request(config)
-    environment = Path("envs", "gpu.yaml" if request["gpus"] else "cpu.yaml").absolute()
     STATE.mkdir(exist_ok=True)
     # In the project, which the nodes share.
     with tempfile.TemporaryDirectory(prefix="doctor-", dir=STATE) as folder, LOG.open("w") as text:
         output, values = Path(STATE, Path(folder).name, "checks.json"), Path(folder, "config.json")
-        given = {"environment": environment} if environment.exists() else {}
+        given = {"environment": environment("gpu" if request["gpus"] else "cpu")}
         write_json(values, {"settings": request, "output": output} | given)
         log.info("Submitting a job, and waiting for it. Snakemake's output is in %s.", LOG)
         command = [

@@ -1,4 +1,4 @@
-"""The files that a new project starts with. They are the repository's own."""
+"""The rules, and the files that a new project starts with. They are the repository's own."""
 
 from pathlib import Path
 
@@ -18,12 +18,24 @@ def _home() -> Path:
     raise UserError("This copy of Pairsight lacks the workflow's files. Install it again.")
 
 
+HOME = _home()
+RULES = str(HOME / "workflow" / "Snakefile")
+IMPORTED = ("workflow/Snakefile", "workflow/rules/*", "workflow/report/*.rst", "envs/*")
+"""A project reads these from the package, so that an upgrade needs no copying."""
+
+
+def environment(name: str) -> str:
+    """The conda environment `cpu` or `gpu`: the project's own if it has one."""
+    own = Path("envs", f"{name}.yaml")
+    return str(own.absolute() if own.exists() else HOME / own)
+
+
 def template_files() -> dict[str, Path]:
-    """Each file, by its path in a project."""
-    home = _home()
-    found = (path for name in SHIPPED for path in (home / name, *(home / name).rglob("*")))
+    """Each file that a project holds, by its path there."""
+    found = (path for name in SHIPPED for path in (HOME / name, *(HOME / name).rglob("*")))
+    files = {path.relative_to(HOME): path for path in sorted(found) if path.is_file()}
     return {
-        path.relative_to(home).as_posix(): path
-        for path in sorted(found)
-        if path.is_file() and path.parent.name != "__pycache__"
+        name.as_posix(): path
+        for name, path in files.items()
+        if not any(map(name.match, (*IMPORTED, "__pycache__/*")))
     }

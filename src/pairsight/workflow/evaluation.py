@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
 from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
+from pairsight.errors import UserError
 from pairsight.inference.runners import with_tensorflow
 from pairsight.report.page import write_report
 from pairsight.report.results import Result
@@ -80,3 +82,25 @@ def report(job: Job) -> None:
     write_summary(results, paths.summary)
     write_report(results, paths.report, **job.content["settings"])
     log.info("The report is at %s", paths.report)
+
+
+def write_partial_report(job: Job, scored: list[bool]) -> None:
+    """`scored` says which entries are current: a failed run may leave older metrics behind."""
+    entries, settings = job.content["entries"], job.content["settings"]
+    missing = [
+        " on ".join(filter(None, [entry["run"], entry["other_dataset"]]))
+        for entry, done in zip(entries, scored, strict=True)
+        if not done
+    ]
+    if not (missing and any(scored)):
+        return
+    path = job.paths.partial_report
+    names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if missing[5:] else "")
+    title = f"{settings['title']} (partial: without {names})"
+    try:
+        results = read_results(job.paths, compress(entries, scored))
+        write_report(results, path, **settings | {"title": title})
+    except (UserError, OSError) as error:
+        log.warning("Cannot write %s: %s", path, error)
+    else:
+        log.info("Not finished: %s. The report of the rest is at %s", names, path)

@@ -17,11 +17,11 @@ from dvc.utils.serialize import ParseError, load_yaml, parse_yaml
 
 from pairsight.config.runs import expand_run
 from pairsight.errors import UserError
-from pairsight.workflow.housekeeping import safeguard
 from pairsight.workflow.kept import is_kept
+from pairsight.workflow.migration import keep_all
 from pairsight.workflow.paths import INPUTS
 from pairsight.workflow.plan import Plan
-from pairsight.workflow.receipts import proven
+from pairsight.workflow.receipts import is_current
 
 MOST_COMMITS = 50
 
@@ -52,29 +52,31 @@ def _recorded_runs(config_file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 def _fetch(plan: Plan, commit: str, runs: set[str]) -> set[str]:
     """Keep those of the runs that this commit has under today's key, and return their names."""
     files, results = DVCFileSystem(rev=commit), plan.paths.results.as_posix()
-    recorded = json.loads(files.read_text(INPUTS.as_posix()))["training"]
-    found = {run for run in runs if recorded.get(run) == plan.training_key(run)}
+    # Pairsight 0.1 recorded other keys. Its models are kept, and their origins decide.
+    recorded = json.loads(files.read_text(INPUTS.as_posix())).get("training_keys")
+    found = {run for run in runs if not recorded or recorded.get(run) == plan.training_key(run)}
     with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
         for run in found:
             dataset = plan.config.runs[run].settings.dataset
             for part in (
                 f"{run}/model",
                 f"{run}/history.csv",
+                f"{run}/trained.json",
                 f"_datasets/{dataset}/manifest.json",
             ):
                 Path(scratch, part).parent.mkdir(parents=True, exist_ok=True)
                 files.get(f"{results}/{part}", f"{scratch}/{part}", recursive=True)
-        safeguard(plan.paths, Path(scratch))
+        keep_all(plan, Path(scratch))
     return found
 
 
 def fetch_models(plan: Plan, config_file: Path) -> None:
     """Keep any model that the config needs and a commit has, so that training restores it."""
-    safeguard(plan.paths, plan.paths.results, set(map(plan.dataset_key, plan.digests)))
+    keep_all(plan, plan.paths.results)
     wanted = {
         job.name
-        for job in plan.jobs()
-        if job.content["kind"] == "train" and not proven(job)
+        for job in plan.jobs.values()
+        if job.kind == "train" and not is_current(job)
         if not is_kept(plan.paths, job.name, job.content["training_key"])
     }
     # DVC's own reader, for which `1e-3` is the number that it wrote into the lock.

@@ -18,7 +18,7 @@ from pairsight.errors import UserError
 from pairsight.files import atomic_folder, value_digest
 from pairsight.tasks import get_spec, get_task
 from pairsight.workflow.paths import STATE
-from pairsight.workflow.revisions import code
+from pairsight.workflow.revisions import revision
 
 # The shipped data.dvc. Another platform's JPEG encoder may draw the demo with other bytes.
 DEMO_MD5 = "c3c1dec3f15094ad496b33f8832cf4fe.dir"
@@ -96,7 +96,7 @@ def dataset_digest(dataset: DatasetSettings) -> str:
 
     ensure_present(dataset)
     settings = dataset.keyed()
-    cache = STATE / "digests" / f"{value_digest([settings, code('ingest', dataset.task)])}.json"
+    cache = STATE / "digests" / f"{value_digest([settings, revision('ingest', dataset.task)])}.json"
     return value_digest([settings, content_digest(files, cache)])
 
 

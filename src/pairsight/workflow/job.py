@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
-from pairsight.tasks import get_task
-from pairsight.workflow.paths import Paths
+from pairsight.files import value_digest
+from pairsight.tasks import get_spec, get_task
+from pairsight.workflow.paths import STATE, Paths
 
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @dataclass
 class Job:
     file: Path
-    log: Path
+    log: Path = Path()
     threads: int = 1
     gpus: int = 0
     worker: bool = False
@@ -27,6 +28,38 @@ class Job:
     @cached_property
     def content(self) -> dict[str, Any]:
         return dict(json.loads(self.file.read_text(encoding="utf-8")))
+
+    @property
+    def kind(self) -> str:
+        return str(self.content["kind"])
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [*map(Path, self.content["outputs"])]
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*map(Path, self.content["inputs"])]
+
+    @property
+    def needs(self) -> list[Path]:
+        """The inputs, and for training its starting weights, which a finished model outlasts."""
+        weights = self.content["weights"] if self.kind == "train" else None
+        return self.inputs + ([self.paths.weights(weights).with_suffix(".json")] if weights else [])
+
+    @property
+    def trigger(self) -> Path:
+        """An input of its rule, whose name outlasts the job's key."""
+        return STATE / "triggers" / value_digest(self.content["outputs"][0])
+
+    @property
+    def refusal(self) -> Path:
+        """Holds the reason for a failure that a retry would only repeat."""
+        return self.file.with_suffix(".refused")
+
+    def refused(self) -> bool:
+        # Listing the folder renews what a network file system remembers of it.
+        return self.refusal in self.file.parent.glob("*.refused")
 
     @property
     def name(self) -> str:
@@ -43,7 +76,7 @@ class Job:
 
     @cached_property
     def settings(self) -> RunSettings:
-        return self.task.run(self.content["settings"])
+        return get_spec(self.content["task"]).run(self.content["settings"])
 
     def dataset(self, name: str | None = None) -> Dataset:
         return Dataset(self.paths.dataset(name or self.settings.dataset))

@@ -1,22 +1,24 @@
-"""Finished models, kept where Snakemake deletes nothing.
+"""Finished models, kept under what they were made from, where Snakemake deletes nothing.
 
-An entry is a folder `<run>/<key>-<digest>/` with `model/` and `history.csv`. It never changes, and
-its time says when it was last among the results.
+An entry is a folder `<run>/<key>-<digest>/` with `model/`, `history.csv` and `trained.json`, which
+holds its origin. It never changes, and its time says when it was last among the results.
 """
 
-import json
 import logging
 import os
 import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from pairsight import formats
+from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
-from pairsight.files import atomic_file, atomic_folder, file_digest, write_json, write_text
+from pairsight.files import Json, atomic_file, atomic_folder, file_digest, write_json, write_text
 from pairsight.workflow.paths import KEPT, Paths
+from pairsight.workflow.revisions import revision
 
 log = logging.getLogger(__name__)
 
@@ -28,38 +30,42 @@ class Trained:
     folder: Path
 
     @cached_property
-    def description(self) -> dict[str, Any]:
-        """Empty unless this is a model that the workflow trained."""
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-            found = json.loads((self.folder / "model" / "model.json").read_bytes())
+    def description(self) -> Json:
+        """As it is stored. Empty unless this is a model that the workflow trained."""
+        with suppress(UserError, KeyError, TypeError):
+            found = formats.read_as_stored(self.folder / "model" / "model.json")
             if found["provenance"]["training_key"].isalnum() and found["weights_sha256"]:
-                return dict(found)
+                return found
         return {}
 
     @property
-    def provenance(self) -> dict[str, Any]:
-        return dict(self.description.get("provenance", {}))
+    def origin(self) -> Json | None:
+        """None unless `trained.json` has one, and stands for the very model beside it."""
+        with suppress(UserError, KeyError):
+            found = formats.read("origin", self.folder / "trained.json")
+            if found["weights_sha256"] == self.description["weights_sha256"]:
+                return found["origin"] if self._weights.is_file() else None
+        return None
 
     @property
     def key(self) -> str:
-        return str(self.provenance["training_key"])
+        return str(self.description["provenance"]["training_key"])
 
     @property
-    def entry_name(self) -> str:
-        """Two trainings under one key may differ, and both are kept."""
-        digest = file_digest(self.folder / "model" / "model.json")
-        return f"{self.key}-{digest[:8]}"
-
-    def matches(self, stand_in: dict[str, Any]) -> bool:
-        present = (self.folder / "model" / "weights.safetensors").is_file()
-        return present and stand_in["weights_sha256"] == self.description.get("weights_sha256")
+    def _weights(self) -> Path:
+        return self.folder / "model" / "weights.safetensors"
 
     def intact(self) -> bool:
-        weights = self.folder / "model" / "weights.safetensors"
-        return weights.is_file() and file_digest(weights) == self.description["weights_sha256"]
+        expected = self.description["weights_sha256"]
+        return self._weights.is_file() and file_digest(self._weights) == expected
+
+    def record(self, origin: Json | None, folder: Path | None = None) -> None:
+        """Write the small file that stands for the model among a job's inputs."""
+        content = {"weights_sha256": self.description["weights_sha256"], "origin": origin}
+        write_json((folder or self.folder) / "trained.json", formats.stamp("origin") | content)
 
     def copy_to(self, folder: Path) -> None:
-        """Copies and not links, so that damage to one leaves the other."""
+        """The outputs of `train`: copies and not links, so that damage to one leaves the other."""
         with atomic_folder(folder / "model") as partial:
             for file in _files(self.folder):
                 with atomic_file(partial / file.name) as copy:
@@ -69,24 +75,41 @@ class Trained:
         if not history.exists():
             log.warning("%s is missing, so the report will have no curve of that run.", history)
         write_text(folder / "history.csv", text)
+        self.record(self.origin, folder)
 
     def restore(self, folder: Path) -> None:
-        """Write the outputs of the `train` rule."""
         self.copy_to(folder)
-        write_stand_in(folder, self.description)
         os.utime(self.folder)
 
 
-def write_stand_in(folder: Path, description: dict[str, Any]) -> None:
-    """The small file by which Snakemake tells whether a run's model has changed."""
-    stand_in = {key: description[key] for key in ("format_version", "weights_sha256")}
-    write_json(folder / "trained.json", stand_in)
+def origin_of(
+    task: str,
+    settings: RunSettings,
+    data: str,
+    weights: str | None,
+    earlier: Mapping[str, Trained],
+    plugins: Sequence[str],
+) -> Json:
+    """What a training starts from: the content of its `data`, and the key of its `weights`.
 
-
-def hide_from_git() -> None:
-    """The folder ignores itself, whatever the project's own .gitignore says."""
-    if not (KEPT / ".gitignore").exists():
-        write_text(KEPT / ".gitignore", "*\n")
+    The `earlier` runs that lend it `weights` or are its `miner` count by their own weights, so
+    they may be renamed.
+    """
+    values = settings.training_key()
+    digests = {role: run.description["weights_sha256"] for role, run in earlier.items()}
+    if "weights" in earlier:
+        values["weights"]["source"] = None
+    for section in filter(values.get, settings.mining_sections):
+        values[section]["run"] = None
+    return {
+        "task": task,
+        "settings": values,
+        "data": data,
+        "weights": digests.get("weights", weights),
+        "miner": digests.get("miner"),
+        "revision": revision("training", task),
+        "plugins": list(plugins),
+    }
 
 
 def entries(paths: Paths, run: str) -> list[Trained]:
@@ -102,14 +125,14 @@ def is_kept(paths: Paths, run: str, key: str) -> bool:
 def keep(paths: Paths, folder: Path) -> None:
     """Keep the model in a run's `folder`, be it from another Pairsight or another machine."""
     model = Trained(folder)
-    if not model.description:
+    if model.origin is None:
         return
-    entry = paths.kept / folder.name / model.entry_name
+    # Two trainings under one key may differ, and both are kept.
+    entry = paths.kept / folder.name / f"{model.key}-{file_digest(folder / 'model/model.json')[:8]}"
     try:
         if _untouched(entry) and _sizes(entry) == _sizes(folder):
             os.utime(entry)
         elif model.intact():
-            hide_from_git()
             with atomic_folder(entry) as partial:
                 model.copy_to(partial)
     except OSError as error:

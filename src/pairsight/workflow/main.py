@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from pairsight.errors import UserError
+from pairsight.files import write_text
 from pairsight.plugins import load_plugins
 from pairsight.progress import start_logging
 from pairsight.training.cluster import submitted, worker_index
@@ -14,7 +15,6 @@ from pairsight.training.failure import TrainingFailed
 from pairsight.training.gpus import WrongGpus
 from pairsight.workflow.job import Job
 from pairsight.workflow.receipts import write_receipt
-from pairsight.workflow.retries import allow_retries, refuse_retries
 
 JOBS = {
     "ingest": "pairsight.workflow.preparation:ingest_dataset",
@@ -39,16 +39,16 @@ def main() -> None:
     job = Job(**vars(parser.parse_args()))
     start_logging(None if job.worker and worker_index() else job.log)
     try:
-        if not job.worker:
-            allow_retries(job.file)
+        if job.refused():
+            raise UserError(f"{job.refusal.read_text(encoding='utf-8')} It is not tried again.")
         load_plugins(job.content["plugins"])
-        resolve_name(JOBS[job.content["kind"]])(job)
+        resolve_name(JOBS[job.kind])(job)
         if not job.worker:
             write_receipt(job)
     except UserError as error:
         log.error("%s: %s", job.name, error)
         if isinstance(error, WrongGpus | TrainingFailed) and submitted():
-            refuse_retries(job.file, f"{job.name}: {error}")
+            write_text(job.refusal, str(error))
         sys.exit(1)
     except OSError as error:
         if error.filename is None and error.errno is None:

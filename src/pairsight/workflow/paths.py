@@ -6,6 +6,7 @@ from pathlib import Path
 STATE = Path(".pairsight")
 """Caches and job files. Deleting it loses nothing."""
 INPUTS = STATE / "inputs.json"
+CONFIG = Path("config/config.yaml")
 KEPT = Path("kept-models")
 
 
@@ -40,6 +41,10 @@ class Paths:
     @property
     def report(self) -> Path:
         return self.results / "report.html"
+
+    @property
+    def partial_report(self) -> Path:
+        return self.report.with_suffix(".partial.html")
 
     @property
     def summary(self) -> Path:

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from pairsight import formats
 from pairsight.backbones.convert import prepare_all
 from pairsight.config.loading import parse_dataset
 from pairsight.core.budget import Budget, budget
@@ -16,7 +17,6 @@ from pairsight.data.store.ingest import ingest
 from pairsight.files import file_digest, write_json
 from pairsight.tasks import get_task
 from pairsight.training.runtime import start_tensorflow
-from pairsight.workflow.contents import Contents, fingerprint
 from pairsight.workflow.job import Job
 from pairsight.workflow.kept import is_kept
 
@@ -35,9 +35,7 @@ def ingest_dataset(job: Job) -> None:
         threads=job.threads,
         problem_list=job.log.with_suffix(".bad_rows.csv"),
     )
-    content, contents = fingerprint(job.paths.dataset(job.name)), Contents(job.paths)
-    contents.add(job.content["dataset_key"], content)
-    manifest |= {"content": content, "content_keys": contents.keys(content)}
+    manifest["content"] = job.dataset(job.name).fingerprint()
     write_json(job.paths.dataset(job.name) / "manifest.json", manifest)
     for split, counts in manifest["splits"].items():
         log.info("%s %s: %s", job.name, split, ", ".join(f"{n:,} {k}" for k, n in counts.items()))
@@ -50,7 +48,9 @@ def ingest_dataset(job: Job) -> None:
 def convert_weights(job: Job) -> None:
     target = job.paths.weights(job.name)
     prepare_all(job.settings.starting_weights(), target)
-    write_json(target.with_suffix(".json"), {"format_version": 1, "sha256": file_digest(target)})
+    write_json(
+        target.with_suffix(".json"), formats.stamp("weights") | {"sha256": file_digest(target)}
+    )
 
 
 def _check_scopes(job: Job, settings: RunSettings, data: Dataset, plan: Budget) -> None:
@@ -78,7 +78,7 @@ def _check_scopes(job: Job, settings: RunSettings, data: Dataset, plan: Budget) 
 
 def check_run(job: Job) -> None:
     """Refuse a run that does not suit its dataset, or another that it will be evaluated on."""
-    other, record = job.content["other_dataset"], {"format_version": 1}
+    other, record = job.content["other_dataset"], formats.stamp("plan")
     data = job.dataset(other)
     job.task.check_evaluation(job.settings, data)
     for warning in side_warnings(data.sizes, data.meta.get("max_side"), job.settings.finest_view()):

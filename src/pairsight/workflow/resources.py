@@ -9,7 +9,6 @@ from typing import Any
 
 from pairsight.core.settings import JobSettings
 from pairsight.training.cluster import SUBMITTED
-from pairsight.workflow.retries import heed_refusals
 
 WARNING_SECONDS = 120
 
@@ -19,13 +18,12 @@ def _put_first_on_path(folder: Path) -> None:
 
 
 def prepare_for_jobs() -> None:
-    """Set up the environment that Snakemake's jobs inherit, and what it does when one fails."""
+    """Set up the environment that Snakemake's jobs inherit."""
     # Rules start jobs through this file, so that any environment with the dependencies will do.
     os.environ["PAIRSIGHT_JOB"] = str(Path(__file__).with_name("launch.py"))
     _put_first_on_path(Path(sys.executable).parent)
     # Else conda puts a rule's environment where the active one is on PATH: behind this Python.
     os.environ["CONDA_AUTO_STACK"] = "99"
-    heed_refusals()
 
 
 def _carry_slurm_conf() -> None:

@@ -13,24 +13,31 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pairsight import formats
 from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
 from pairsight.core.settings import RunSettings
 from pairsight.data.images import is_box
-from pairsight.files import atomic_file, file_digest, write_csv, write_json
+from pairsight.files import Json, atomic_file, file_digest, value_digest, write_csv, write_json
 from pairsight.inference.runners import add_graphs, with_tensorflow
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
 from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.job import Job
-from pairsight.workflow.kept import Trained, entries, keep, write_stand_in
-from pairsight.workflow.origin import Origin
+from pairsight.workflow.kept import Trained, entries, keep, origin_of
+from pairsight.workflow.revisions import Stage, corrections, revision
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices
 
 SMALLEST_BATCH = 4
 """What every batch of a run that may train is a multiple of."""
+CHANGES = {
+    "data": "the images or splits changed",
+    "weights": "the starting weights changed",
+    "miner": "the model that mines its list changed",
+    "plugins": "a plugin changed",
+}
 
 log = logging.getLogger(__name__)
 
@@ -61,25 +68,67 @@ def mine(job: Job) -> None:
         np.savez(partial, allow_pickle=False, **arrays)
     write_csv(folder / "mined.csv", table)
     digest = file_digest(folder / "mined.npz")
-    write_json(folder / "mined.json", {"format_version": 1, "sha256": digest})
+    write_json(folder / "mined.json", formats.stamp("mined") | {"sha256": digest})
     log.info("%s: mined a list of %d rows.", job.name, len(table))
 
 
-def _restored(job: Job, origin: Origin) -> bool:
-    """Bring back the kept model, or else say why an earlier one will not do."""
-    if model := origin.kept_model():
-        model.restore(job.paths.run(job.name))
-        log.info("%s: restored from %s, with no training.", job.name, model.folder)
-    elif earlier := entries(job.paths, job.name):
-        log.info(
-            "%s trains again: %s. Its earlier model stays in %s.",
-            *(job.name, "; ".join(origin.differences(earlier[0])), earlier[0].folder),
-        )
-    return model is not None
+def _origin(job: Job) -> Json:
+    runs = {"weights": job.content["weights_run"], "miner": job.settings.mining_run()}
+    return origin_of(
+        *(job.task.name, job.settings, job.dataset().manifest["content"], job.content["weights"]),
+        {role: Trained(job.paths.run(run)) for role, run in runs.items() if run},
+        job.content["plugin_code"],
+    )
+
+
+def _differences(job: Job, now: Json, model: Trained) -> str:
+    """Why `model`, an earlier one of this run, will not do."""
+    then = now | (model.origin or {})
+    found = corrections("training", now["task"])[then["revision"] - 1 :]
+    reasons = [f"Pairsight corrected its training: {c.reason}" for c in found]
+    new, old = now["settings"], then["settings"]
+    reasons += [f"`{key}` changed" for key in sorted(new | old) if new.get(key) != old.get(key)]
+    reasons += [text for part, text in CHANGES.items() if then[part] != now[part]]
+    before = model.description["provenance"].get("revisions", {"ingest": 1, "weights": 1})
+    stages: dict[Stage, str] = {"ingest": now["task"], "weights": job.settings.backbone}
+    for (stage, subject), part in zip(stages.items(), ("data", "weights"), strict=True):
+        if then[part] != now[part] or not model.origin:
+            later = corrections(stage, subject)[before[stage] - 1 :]
+            reasons += [f"an upgrade may be the cause: {c.reason}" for c in later]
+            if later and stage == "ingest" and (notes := job.dataset().manifest["notes"]):
+                reasons.append(f"the lists are now read so: {' '.join(notes)}".removesuffix("."))
+    return "; ".join(reasons) or "its data, starting weights or plugins changed, or it is damaged"
+
+
+def _restored(job: Job, origin: Json) -> bool:
+    """Bring back a model, even from under another name. Twins in one config train apart."""
+    own, others = entries(job.paths, job.name), []
+    for run in sorted(folder.name for folder in job.paths.kept.glob("[!._]*/")):
+        others += [e for e in entries(job.paths, run) if e.key != job.content["runs"].get(run)]
+    for model in (model for model in own + others if model.origin == origin):
+        if model.intact():
+            model.restore(job.paths.run(job.name))
+            log.info("%s: restored from %s, with no training.", job.name, model.folder)
+            return True
+        log.warning("%s: the kept model %s is damaged.", job.name, model.folder)
+    if own:
+        reason, folder = _differences(job, origin, own[0]), own[0].folder
+        log.info("%s trains again: %s. Its earlier model stays in %s.", job.name, reason, folder)
+    return False
+
+
+def _checkpoints(job: Job, origin: Json) -> Path:
+    """The folder of the training that has this origin."""
+    for file in job.paths.checkpoints(job.name, "").glob("*/origin.json"):
+        if formats.read("origin", file)["origin"] == origin:
+            return file.parent
+    folder = job.paths.checkpoints(job.name, value_digest(origin))
+    write_json(folder / "origin.json", formats.stamp("origin") | {"origin": origin})
+    return folder
 
 
 def train(job: Job) -> None:
-    nodes, origin = job.settings.nodes, Origin(job)
+    nodes, origin = job.settings.nodes, _origin(job)
     if not job.worker and _restored(job, origin):
         return
     if nodes == 1 or job.worker:
@@ -96,12 +145,16 @@ def train(job: Job) -> None:
         _train_here(job, origin)
 
 
-def _train_here(job: Job, origin: Origin) -> None:
+def _train_here(job: Job, origin: Json) -> None:
     task, settings, data, paths = job.task, job.settings, job.dataset(), job.paths
     folder, key, weights = paths.run(job.name), job.content["training_key"], job.content["weights"]
     if settings.mining_run():
         with np.load(folder / "mined.npz") as mined:
             data.arrays |= dict(mined)
+    revisions = {
+        "ingest": revision("ingest", task.name),
+        "weights": revision("weights", settings.backbone),
+    }
     training = settings.gradient_run()
     batch_size = task.sampler(training, data).batch_size if training else settings.batch_size
     with ExitStack() as stack:
@@ -114,15 +167,15 @@ def _train_here(job: Job, origin: Origin) -> None:
         run(
             *(task, settings, data, devices),
             weights=weights and paths.weights(weights),
-            checkpoints=origin.checkpoints(),
+            checkpoints=_checkpoints(job, origin),
             summaries=paths.logs / job.name / "tensorboard" / key,
             folder=folder,
-            record={"run": job.name, "training_key": key, "origin": origin.record}
-            | {"revisions": origin.prepared_under, "boxes": any(map(is_box, data.names))},
+            record={"run": job.name, "training_key": key, "origin": origin}
+            | {"revisions": revisions, "boxes": any(map(is_box, data.names))},
             miner=lambda: _miner(job, devices),
         )
     if devices.chief:
-        write_stand_in(folder, Trained(folder).description)
+        Trained(folder).record(origin)
         keep(paths, folder)
         # Only now, so that a conversion that fails or is killed cannot cost the model.
         add_graphs(ModelFolder(folder), task)

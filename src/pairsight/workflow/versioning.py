@@ -12,7 +12,7 @@ from pairsight.config.loading import Config
 from pairsight.errors import UserError
 from pairsight.files import write_json
 from pairsight.workflow.history import fetch_models, git
-from pairsight.workflow.paths import INPUTS
+from pairsight.workflow.paths import CONFIG, INPUTS
 from pairsight.workflow.plan import Plan
 from pairsight.workflow.revisions import CORRECTIONS
 
@@ -40,7 +40,7 @@ def _add_data() -> None:
         )
 
 
-def record_inputs(config_file: Path = Path("config/config.yaml")) -> None:
+def record_inputs(config_file: Path = CONFIG) -> None:
     """Update data.dvc, and write a file that changes whenever the workflow has work to do."""
     config = read_config(config_file)
     outputs = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"]["workflow"]["outs"]
@@ -57,7 +57,7 @@ def record_inputs(config_file: Path = Path("config/config.yaml")) -> None:
     fetch_models(plan, config_file)
     record = {
         "datasets": plan.digests,
-        "training": {name: plan.training_key(name) for name in config.runs},
+        "training_keys": {name: plan.training_key(name) for name in config.runs},
         "code": len(CORRECTIONS),
     }
     write_json(INPUTS, record)

@@ -16,7 +16,7 @@ import traceback
 MODULES = """
     tensorflow keras pandas sklearn.metrics scipy.optimize scipy.sparse.csgraph
     snakemake.cli snakemake.workflow dvc.cli dvc.cli.parser dvc.repo dvc.api scmrepo.git
-    pairsight.workflow.plan pairsight.workflow.main pairsight.workflow.training
+    pairsight.workflow.session pairsight.workflow.main pairsight.workflow.training
     pairsight.workflow.preparation pairsight.training.run pairsight.report.page
     pairsight.tasks.reid.task pairsight.tasks.reid.models.trained.network
 """

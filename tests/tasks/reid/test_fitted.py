@@ -9,6 +9,7 @@ import yaml
 from support import engine
 from support.cases import reid
 from support.commands import pairsight as command
+from support.scores import assert_one_score
 
 from pairsight.backbones.convert import prepare_all
 from pairsight.errors import UserError
@@ -54,6 +55,13 @@ def test_a_fit_takes_no_step_and_ranks_unseen_identities(fitted, data):
     assert {trial["on"] for trial in record["trials"]} == {"32 identities in 3 folds"}
     kept = [trial["mAP"] for trial in record["trials"] if trial["kept"]]
     assert kept == sorted(kept) and kept[-1] > max(t["mAP"] for t in record["trials"]) - 0.005
+
+
+def test_the_report_and_the_commands_give_a_pair_one_score(fitted, data, people, monkeypatch):
+    model, _, folder = fitted
+    monkeypatch.setenv("PAIRSIGHT_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("PAIRSIGHT_RUNTIME", "tensorflow")
+    assert_one_score(model, data, folder / "model", people[0])
 
 
 def test_the_pinned_run_gives_the_same_model_without_a_search(fitted, data, tmp_path):
@@ -206,8 +214,8 @@ def test_without_a_download_the_message_is_a_config_that_supplies_the_weights(hu
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"model": "embedding", "effort": "quick"}, "`effort: quick` is for the models `auto`"),
-        ({"model": "embedding", "steps": 0}, "`steps: 0` is for the models"),
+        ({"model": "embedding", "effort": "quick"}, "`effort` is not for `embedding`"),
+        ({"model": "embedding", "steps": 0}, "steps: the value should be greater than 0"),
         ({"model": "embedding", "backbone": ["small", "resnet18"]}, "several backbones need"),
         ({"model": "auto", "effort": "high"}, "'quick', 'standard' or 'thorough'"),
         ({"model": "auto", "nodes": 2}, "Remove `nodes`"),

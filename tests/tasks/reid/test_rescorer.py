@@ -9,6 +9,7 @@ from support import engine
 from support.cases import reid
 from support.commands import pairsight as command
 from support.project import Project
+from support.scores import assert_one_score
 
 from pairsight.config.loading import parse_config
 from pairsight.core.model_folder import ModelFolder
@@ -20,6 +21,7 @@ from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.models.rescorer.settings import BaseSettings
 from pairsight.tasks.reid.models.rescorer.stages import below_the_top
 from pairsight.tasks.reid.models.trained import lookalikes
+from pairsight.tasks.reid.retrieval import neighbours
 
 # Its embedding pools the whole image, so it cannot tell where a colour lies. Cells can.
 BASE = reid.TINY | {"model": "embedding", "image_size": [32, 16], "last_stride": 2, "steps": 3}
@@ -64,6 +66,14 @@ def test_it_beats_its_base_by_the_gain_that_it_reports(rescored, base, data):
     assert 0.05 < gain == pytest.approx(own.metrics["mAP_gain"], abs=1e-6)
     paired = own.draws["mAP"] - before.draws["mAP"]
     np.testing.assert_allclose(own.draws["mAP_gain"], paired, atol=1e-6)
+
+
+def test_the_report_and_the_commands_give_a_pair_one_score(rescored, data, people, monkeypatch):
+    model, folder = rescored
+    monkeypatch.setenv("PAIRSIGHT_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("PAIRSIGHT_RUNTIME", "tensorflow")
+    assert model.calibration["matcher_weight"] > 0
+    assert_one_score(model, data, folder / "model", people[0])
 
 
 def test_the_base_is_unchanged_and_its_cosine_is_part_of_the_score(rescored, base, data):
@@ -177,7 +187,7 @@ def test_a_fit_that_has_seen_the_validation_images_is_named(holds_out, data, tmp
 
 @pytest.mark.parametrize("seed", range(4))
 def test_rivals_are_the_closest_image_of_each_of_the_closest_identities(seed, monkeypatch):
-    monkeypatch.setattr(lookalikes, "SCORES_AT_ONCE", 500)
+    monkeypatch.setattr(neighbours, "CHUNK_CELLS", 500)
     rng = np.random.default_rng(seed)
     rows, identities = unit(rng.normal(size=(50, 5))), rng.integers(3 + 9 * seed, size=50)
     for row, own, found in zip(
@@ -207,8 +217,8 @@ def test_a_batch_holds_the_identities_that_its_first_image_is_mistaken_for(base,
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"base": None}, "`model: rescorer` and `base` go together"),
-        ({"model": "hybrid"}, "`model: rescorer` and `base` go together"),
+        ({"base": None}, "`model: rescorer` needs `base`"),
+        ({"model": "hybrid"}, "`base` is for `model: rescorer`"),
         ({"base": "frist"}, "Did you mean 'first'"),
         ({"base": "second"}, "is a rescorer itself. Set `base: first`"),
         ({"backbone": "resnet50", "image_size": [8, 8]}, "Remove `backbone`, `image_size`"),

@@ -1,5 +1,6 @@
 """An ingested dataset: `manifest.json` beside a `shards/` folder."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 
 from pairsight import formats
 from pairsight.data.store.shards import ShardReader
+from pairsight.files import to_json
 
 
 @dataclass
@@ -46,3 +48,13 @@ class Dataset:
         """Each image's path as the lists gave it, by id."""
         text = (self.folder / "shards" / "names.json").read_text(encoding="utf-8")
         return np.array(json.loads(text), dtype=object)
+
+    def fingerprint(self) -> str:
+        """Of all that a trainer can read of it, but for the images' names."""
+        digest = hashlib.sha256(to_json(dict(sorted(self.meta.items())), None).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+        for image in range(len(self.sizes)):
+            content = self.images.content(image)
+            digest.update(len(content).to_bytes(8) + content)
+        return digest.hexdigest()[:16]

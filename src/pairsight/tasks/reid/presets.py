@@ -165,7 +165,3 @@ PRESETS: dict[str, Preset] = {
     "CoAttentionBaseModel_v2": _original(V1_MID, "gated", 256, gate="guided", branches=8),
     "ContrastiveModel": _original(V1_TOP, "embedding", 256),
 }
-
-# Other spellings that the original script accepted.
-PRESETS["ParallelAttentionBaseModel"] = PRESETS["ParallelAttentionBaseModel_v2"]
-PRESETS["ContrastiveModel_attention"] = PRESETS["ContrastiveModel"]
