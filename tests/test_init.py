@@ -39,7 +39,7 @@ def test_a_wheel_makes_a_project_that_snakemake_and_dvc_accept(project, tmp_path
     shipped = Path("site/pairsight/project/shipped")
     files = {path.relative_to(shipped).as_posix() for path in shipped.rglob("*") if path.is_file()}
     assert files >= {*template_files(), "workflow/Snakefile", "envs/cpu.txt"}
-    assert Path("site/pairsight/tasks/reid/inference/page.html").exists()
+    assert Path("site/pairsight/tasks/reid/questions/page.html").exists()
     (shipped / "config/from-the-wheel").touch()
 
     write_people(project / "data/my people", images=2)
