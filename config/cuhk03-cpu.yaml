@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.json
-# The original pair matchers on two CPU cores, alone and as rescorers: see docs/rescoring.md.
+# Pair matchers as rescorers, on two CPU cores: see docs/models.md.
 # The lists (`path,identity,camera`) name CUHK03's labelled crops, with other people in each.
 datasets:
   cuhk03:
@@ -53,26 +53,5 @@ runs:
     dropout: 0.4
     losses: {pair: 1, match: 0.5}
     steps: 5000
-
-  DCSL_inception_v1: &alone
-    <<: *run
-    model: DCSL_inception_v1
-    backbone: resnet18
-    endpoint: layer3
-    image_size: [128, 64]
-    matcher: {subtracts: true}
-    width: 64
-    dropout: 0
-    optimizer: adam
-    schedule: {name: cosine, warmup: 0.1}
-    batch_size: 32
-    steps: 400
-    validate_every: 0
-  MultiHeadAttentionBaseModel_set_share_softmax:
-    <<: *alone
-    model: MultiHeadAttentionBaseModel_set_share_softmax
-    matcher: {subtracts: true, heads: 2}  # 32 channels a head, as at full size
-    optimizer: muon
-    steps: 1200
 
 results_dir: results-cuhk03-cpu

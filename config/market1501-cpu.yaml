@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.json
-# Market-1501 on two CPU cores: ResNet-18 at 128x64. docs/finetuning.md has the results.
+# Market-1501 on two CPU cores: ResNet-18 at 128x64. docs/models.md has the results.
 # Unpack Market-1501 so that data/market1501/ holds bounding_box_train/, bounding_box_test/ and query/.
 datasets:
   market1501:

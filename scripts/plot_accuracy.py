@@ -1,4 +1,4 @@
-"""Draws docs/accuracy.png from the table of Market-1501 results in docs/finetuning.md."""
+"""Draws docs/accuracy.png from the table of Market-1501 results in docs/models.md."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ ROW = r"(?m)^\| ([^|]+) \|[^|]+\| ([\d.]+) \|[^|]+\| ([\d.]+)(?: \((\S+) to (\S+
 
 
 def main() -> None:
-    rows = re.findall(ROW, (DOCS / "finetuning.md").read_text().replace("`", ""))
+    rows = re.findall(ROW, (DOCS / "models.md").read_text().replace("`", ""))
     table = pd.DataFrame(rows, columns=["model", "minutes", "mAP", "low", "high"])
     models = table.set_index("model").apply(pd.to_numeric).groupby("model", sort=False)
     figure = Figure(figsize=(7, 4), layout="constrained")
