@@ -91,17 +91,19 @@ def _origins(plan: Plan, results: Path, models: list[Trained]) -> dict[str, Json
     return origins
 
 
-def _migrate(plan: Plan, results: Path, models: list[Trained]) -> None:
+def _migrate(plan: Plan, results: Path, models: list[Trained], checkpoints: list[Path]) -> None:
     origins = _origins(plan, results, models)
     for model in models:
-        own, time = model.description["provenance"].get("origin"), model.folder.stat().st_mtime
-        model.record(origins.get(value_digest(own) if own else model.key, own or {}))
+        provenance, time = model.description["provenance"], model.folder.stat().st_mtime
+        own = provenance.get("origin")
+        # A later model may have lost its trained.json. It records the keys that were chosen for it.
+        name = "" if "adapted" in provenance else value_digest(own) if own else model.key
+        model.record(origins.get(name, own or {}))
         os.utime(model.folder, (time, time))
-    for folder in plan.paths.checkpoints("", "").glob("*/*/"):
-        if folder.name in origins and not (folder / "origin.json").exists():
-            write_json(
-                folder / "origin.json", formats.stamp("origin") | {"origin": origins[folder.name]}
-            )
+    for folder in (folder for folder in checkpoints if folder.name in origins):
+        write_json(
+            folder / "origin.json", formats.stamp("origin") | {"origin": origins[folder.name]}
+        )
     for job in (job for job in plan.jobs.values() if job.kind == "weights" and not job.inputs):
         file = plan.paths.weights(str(_weights_key(job.settings, None)))
         if file.exists() and file.with_suffix(".json").exists():
@@ -118,8 +120,11 @@ def keep_all(plan: Plan, results: Path) -> None:
         raise UserError(f"{plan.paths.kept} is from a newer Pairsight. Upgrade Pairsight.")
     stored = map(Trained, [*folders, *plan.paths.kept.glob("[!._]*/[!.]*")])
     models = [model for model in stored if model.description and model.origin is None]
-    if models or found < formats.KEPT_MODELS:
-        _migrate(plan, results, models)
+    begun = (f for run in plan.config.runs for f in plan.paths.checkpoints(run, "").glob("[!.]*/"))
+    checkpoints = [folder for folder in begun if not (folder / "origin.json").exists()]
+    if models or checkpoints:
+        _migrate(plan, results, models, checkpoints)
+    if found < formats.KEPT_MODELS:
         # The folder ignores itself, whatever the project's own .gitignore says.
         write_text(KEPT / ".gitignore", "*\n")
         write_json(version, {"format_version": formats.KEPT_MODELS})

@@ -87,6 +87,9 @@ def after_failure(plan: Plan) -> None:
 
     for run in plan.config.runs:
         with suppress(OSError):
+            # A submitted job's own messages stay in its log.
+            if (job := plan.job("train", run)).refused():
+                log.error("%s: %s It was not tried again.", run, job.refusal.read_text("utf-8"))
             _put_back(plan, run)
     scored = [is_current(plan.job("evaluate", *entry)) for entry in plan.evaluations()]
     write_partial_report(plan.job("report", "all"), scored)

@@ -141,6 +141,7 @@ def _add_ranking(
     evaluation.protocol = f"{search.describe(rescores)} {evaluation.protocol}"
     if not search.listed and "test" not in data.meta["named_splits"]:
         evaluation.protocol += f" {FROM_PAIRS}"
+    evaluation.protocol += " A gain is over the model without its matcher." * rescores
     if "split" in data.meta:
         evaluation.protocol += f" Split: {data.meta['split']}."
     evaluation.draws |= search.draws(result)

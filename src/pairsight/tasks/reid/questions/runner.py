@@ -15,7 +15,7 @@ class ExportedPairRunner:
     def __init__(self, runner: Runner, calibration: Json, alone: bool) -> None:
         self.runner, self.inputs, self.alone = runner, runner.inputs, alone
         self.weight = calibration.get("matcher_weight")
-        # The exports of the first release name no traits, but `compare`'s inputs tell them.
+        # An export may name no traits, but `compare`'s inputs tell them.
         read = runner.inputs("compare")["b"]
         told = {HAS_EMBEDDING: "embedding" in read, RESCORES: read != ["embedding"]}
         told[WEIGHTED] = self.weight is not None
