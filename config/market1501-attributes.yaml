@@ -8,7 +8,7 @@ datasets:
     test: datasets/market1501/test.csv
     val_fraction: 0.05
     columns: {label: age}
-    yes_value: 2
+    yes_value: "2"
 
 runs:
   inception_v3:

@@ -2,14 +2,19 @@
 
 import json
 import shutil
+import sys
 
 import pandas as pd
 import pytest
+from release.jobs import plan_of
 from release.project import RELEASES, UNFINISHED, config_of, unpack
 from support.commands import pairsight, refusal
 from support.project import jobs
 
+from pairsight.data.store.dataset import Dataset
 from pairsight.project.template import CONFIG, template_files
+from pairsight.workflow.kept import Trained, entries
+from pairsight.workflow.migration import keep_all
 
 pytestmark = pytest.mark.slow
 
@@ -118,3 +123,31 @@ def test_upgrade_keeps_what_the_user_edited_and_their_rules_still_run(tmp_path):
 def test_upgrade_writes_nothing_outside_a_project(tmp_path):
     assert "is not a Pairsight project" in refusal("upgrade", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_holding_a_released_run_to_its_recipe_restores_it(tmp_path):
+    old = unpack(tmp_path, RELEASES[1])
+    pairsight("upgrade", old.folder)
+    old.pending()
+    config = config_of(old)
+    for run in ("held", UNFINISHED):
+        config["runs"][run]["adapts"] = []
+    old.configure(config)
+    output = old.snakemake("results/held/model", f"results/{UNFINISHED}/model")
+    assert "held: restored from" in output and "Resuming from step 3 of 6" in output
+
+
+def test_a_first_model_gets_no_origin_from_shards_that_were_read_later(old, monkeypatch):
+    """Nor from absent ones, until they are back."""
+    monkeypatch.chdir(old.folder)
+    monkeypatch.syspath_prepend(old.folder)
+    manifest, model = old / "results/_datasets/pairs/manifest.json", Trained(old / "results/concat")
+    first, plan = manifest.read_text(), plan_of(config_of(old))
+    manifest.write_text(json.dumps(json.loads(first) | {"content": "later", "content_keys": ["k"]}))
+    keep_all(plan, plan.paths.results)
+    assert model.origin == {}
+    manifest.write_text(first)
+    keep_all(plan, plan.paths.results)
+    assert model.origin["data"] == Dataset(manifest.parent).fingerprint()
+    assert [entry.origin for entry in entries(plan.paths, "concat")] == [model.origin]
+    sys.modules.pop("my_models")

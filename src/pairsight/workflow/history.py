@@ -52,9 +52,18 @@ def _recorded_runs(config_file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 def _fetch(plan: Plan, commit: str, runs: set[str]) -> set[str]:
     """Keep those of the runs that this commit has under today's key, and return their names."""
     files, results = DVCFileSystem(rev=commit), plan.paths.results.as_posix()
-    # Pairsight 0.1 recorded other keys. Its models are kept, and their origins decide.
-    recorded = json.loads(files.read_text(INPUTS.as_posix())).get("training_keys")
-    found = {run for run in runs if not recorded or recorded.get(run) == plan.training_key(run)}
+    recorded = json.loads(files.read_text(INPUTS.as_posix()))
+    if "training_keys" in recorded:
+        found = {
+            run for run in runs if recorded["training_keys"].get(run) == plan.training_key(run)
+        }
+    else:  # Pairsight 0.1 recorded other keys, but the same digests of the data.
+        same = {
+            name
+            for name, digest in plan.digests.items()
+            if recorded["datasets"].get(name) == digest
+        }
+        found = {run for run in runs if plan.config.runs[run].settings.dataset in same}
     with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
         for run in found:
             dataset = plan.config.runs[run].settings.dataset

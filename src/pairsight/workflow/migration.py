@@ -43,9 +43,11 @@ def _contents(plan: Plan, results: Path) -> dict[str, str]:
         # Shards that are absent or damaged have nothing to tell.
         with suppress(OSError, ValueError, KeyError, UserError):
             manifest = json.loads(file.read_bytes())
-            key = value_digest([manifest["digest"], _CODE.get(manifest["task"], [""])[0]])
-            content = manifest.get("content") or Dataset(file.parent).fingerprint()
-            found |= dict.fromkeys([key, *manifest.get("content_keys", ())], content)
+            if "content" in manifest:
+                found |= dict.fromkeys(manifest.get("content_keys", ()), manifest["content"])
+            else:
+                key = value_digest([manifest["digest"], _CODE.get(manifest["task"], [""])[0]])
+                found[key] = found.get(key) or Dataset(file.parent).fingerprint()
     return found
 
 
@@ -66,7 +68,7 @@ def _names(
     written = settings.model_copy(update={"adapts": None} if settings.held() else {})
     weights, plugins = _weights_key(settings, keys.get("weights")), plan.plugin_code
     for key, content in contents.items():
-        origin = origin_of(task, settings, content, plan.weights_key(settings), earlier, plugins)
+        origin = origin_of(task, written, content, plan.weights_key(settings), earlier, plugins)
         yield value_digest(origin_of(task, written, content, weights, earlier, plugins)), origin
         code = _CODE.get(task, [task])[-1]
         name = value_digest(
@@ -80,9 +82,9 @@ def _origins(plan: Plan, results: Path, models: list[Trained]) -> dict[str, Json
     contents, runs, origins = _contents(plan, results), [], dict[str, Json]()
     for model in models:
         stored = formats.migrated("model", model.description, model.folder)
-        own = stored["provenance"].get("origin", stored)["settings"] | {"dataset": ""}
-        with suppress(UserError, ValidationError):
-            runs.append((stored["task"], get_spec(stored["task"]).run(own)))
+        if "origin" not in stored["provenance"]:
+            with suppress(UserError, ValidationError):
+                runs.append((stored["task"], get_spec(stored["task"]).run(stored["settings"])))
     runs += [(run.task.name, run.settings) for run in plan.config.runs.values()]
     for task, settings in runs:
         # Its weights, or a run that it builds on, may be gone.
@@ -91,15 +93,28 @@ def _origins(plan: Plan, results: Path, models: list[Trained]) -> dict[str, Json
     return origins
 
 
+def _with_todays_key(plan: Plan, origin: Json) -> Json:
+    """An origin that a model records itself may hold the key of its weights in 0.1."""
+    values = origin["settings"] | {"dataset": ""}
+    for key, section in values.items():
+        if isinstance(section, dict) and section.get("run", "") is None:
+            values[key] = section | {"run": "miner"}
+    with suppress(UserError, ValidationError):
+        settings = get_spec(origin["task"]).run(values)
+        if origin["weights"] == _weights_key(settings, None):
+            return origin | {"weights": plan.weights_key(settings)}
+    return origin
+
+
 def _migrate(plan: Plan, results: Path, models: list[Trained], checkpoints: list[Path]) -> None:
     origins = _origins(plan, results, models)
     for model in models:
-        provenance, time = model.description["provenance"], model.folder.stat().st_mtime
-        own = provenance.get("origin")
-        # A later model may have lost its trained.json. It records the keys that were chosen for it.
-        name = "" if "adapted" in provenance else value_digest(own) if own else model.key
-        model.record(origins.get(name, own or {}))
-        os.utime(model.folder, (time, time))
+        own, time = model.description["provenance"].get("origin"), model.folder.stat().st_mtime
+        # An empty origin matches nothing, and is looked for again: the shards may yet be pulled.
+        origin = _with_todays_key(plan, own) if own else origins.get(model.key, {})
+        if origin != model.origin:
+            model.record(origin)
+            os.utime(model.folder, (time, time))
     for folder in (folder for folder in checkpoints if folder.name in origins):
         write_json(
             folder / "origin.json", formats.stamp("origin") | {"origin": origins[folder.name]}
@@ -119,7 +134,7 @@ def keep_all(plan: Plan, results: Path) -> None:
     if found > formats.KEPT_MODELS:
         raise UserError(f"{plan.paths.kept} is from a newer Pairsight. Upgrade Pairsight.")
     stored = map(Trained, [*folders, *plan.paths.kept.glob("[!._]*/[!.]*")])
-    models = [model for model in stored if model.description and model.origin is None]
+    models = [model for model in stored if model.description and not model.origin]
     begun = (f for run in plan.config.runs for f in plan.paths.checkpoints(run, "").glob("[!.]*/"))
     checkpoints = [folder for folder in begun if not (folder / "origin.json").exists()]
     if models or checkpoints:

@@ -20,6 +20,7 @@ from pairsight.core.settings import RunSettings
 from pairsight.data.images import is_box
 from pairsight.files import Json, atomic_file, file_digest, value_digest, write_csv, write_json
 from pairsight.inference.runners import add_graphs, with_tensorflow
+from pairsight.training.checkpoints import RECIPE, has_checkpoint
 from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
 from pairsight.training.runtime import start_tensorflow
@@ -81,6 +82,11 @@ def _origin(job: Job) -> Json:
     )
 
 
+def _as_written(origin: Json) -> Json:
+    """That of a training which took its preset as written, and so serves whatever a run holds."""
+    return origin | {"settings": {k: v for k, v in origin["settings"].items() if k != "adapts"}}
+
+
 def _differences(job: Job, now: Json, model: Trained) -> str:
     """Why `model`, an earlier one of this run, will not do."""
     then = now | (model.origin or {})
@@ -105,7 +111,10 @@ def _restored(job: Job, origin: Json) -> bool:
     own, others = entries(job.paths, job.name), []
     for run in sorted(folder.name for folder in job.paths.kept.glob("[!._]*/")):
         others += [e for e in entries(job.paths, run) if e.key != job.content["runs"].get(run)]
-    for model in (model for model in own + others if model.origin == origin):
+    for model in own + others:
+        adapted = model.description["provenance"].get("adapted")
+        if model.origin != origin and (adapted or model.origin != _as_written(origin)):
+            continue
         if model.intact():
             model.restore(job.paths.run(job.name))
             log.info("%s: restored from %s, with no training.", job.name, model.folder)
@@ -120,7 +129,9 @@ def _restored(job: Job, origin: Json) -> bool:
 def _checkpoints(job: Job, origin: Json) -> Path:
     """The folder of the training that has this origin."""
     for file in job.paths.checkpoints(job.name, "").glob("*/origin.json"):
-        if formats.read("origin", file)["origin"] == origin:
+        found = formats.read("origin", file)["origin"]
+        written = has_checkpoint(file.parent) and not file.with_name(RECIPE).exists()
+        if found == origin or (written and found == _as_written(origin)):
             return file.parent
     folder = job.paths.checkpoints(job.name, value_digest(origin))
     write_json(folder / "origin.json", formats.stamp("origin") | {"origin": origin})

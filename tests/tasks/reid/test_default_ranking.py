@@ -12,6 +12,7 @@ from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation import untrained
 from pairsight.tasks.reid.evaluation.search import Search
+from pairsight.tasks.reid.models.fitted.settings import FitSettings, FittedRun
 from pairsight.tasks.reid.settings import ReidEvaluation
 from pairsight.training.devices import Devices
 from pairsight.training.setup import frozen_model
@@ -129,7 +130,7 @@ def test_a_model_that_does_not_beat_its_start_is_told_so(forms, first):
     perfect[test.images, test.identities] = 1
     for vectors, warns in (perfect, True), (noise, False):
         result = model.task.evaluate(model, data, None)
-        view = model.settings.views()[0]
+        view = FittedRun.like(model.settings, fit=FitSettings()).views()[0]
         untrained.compare_with(result, model.settings, data, view, vectors.__getitem__)
         assert any("does not beat" in w and "model: auto" in w for w in result.warnings) == warns
 

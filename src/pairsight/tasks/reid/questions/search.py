@@ -39,7 +39,7 @@ def search(
     asked = inputs.unlabelled(queries, "query", indexed=False)
     known = inputs.unlabelled(source, "gallery", index, lenient=os.path.isdir(source))
     identities, model = _listed_identities(inputs, source), inputs.predictor.model
-    scorer, paths = scorer_of(model, known, asked, shortlist=max(top + 1, shortlist)), known.images
+    scorer, paths = scorer_of(model, known, asked, shortlist=max(top, shortlist)), known.images
     own_rows = len(paths) + np.arange(len(asked.images))
     rows, scores = scorer.best_matches(own_rows, np.arange(len(paths)), top + 1)
     least = gallery_threshold(calibration, len(paths), scorer.perfect(own_rows))
