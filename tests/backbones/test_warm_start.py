@@ -113,7 +113,7 @@ def earlier(tmp_path):
     folder.mkdir()
     stored = {name: array + 1 for name, array in values(network()[0]).items()}
     save_file(stored, folder / "weights.safetensors")
-    (folder / "model.json").write_text("{}")
+    (folder / "model.json").write_text('{"format_version": 1, "settings": {}}')
     return folder, stored
 
 

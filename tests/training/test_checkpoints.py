@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from pairsight import formats
 from pairsight.errors import UserError
-from pairsight.training import checkpoints
 from pairsight.training.checkpoints import Checkpoints
 
 
@@ -53,7 +53,7 @@ def test_a_damaged_checkpoint_falls_back_with_a_warning(tmp_path, messages, kind
 
 def test_a_newer_format_is_refused_and_not_overwritten(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT_VERSION", 99)
+        patch.setitem(formats.STEPS, "checkpoint", [lambda _: None])
         save(Checkpoints(tmp_path, keep=2), 1)
     with pytest.raises(UserError, match="newer Pairsight"):
         Checkpoints(tmp_path, keep=2).newest()

@@ -1,18 +1,15 @@
 """The original presets on small data and a CPU, and their frozen layers."""
 
 import copy
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support import engine
 from support.cases import reid
 
-from pairsight.core.sampling import Part
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
 from pairsight.tasks.reid.models.trained import adapting, lower_maps
-from pairsight.tasks.reid.models.trained.samplers import make_sampler
 from pairsight.training.adaptation import adapted
 from pairsight.training.devices import Devices
 
@@ -112,23 +109,3 @@ def test_kept_maps_give_the_model_that_whole_passes_give(
     for name, array in whole.runner.get_weights().items():
         np.testing.assert_allclose(kept.runner.get_weights()[name], array, atol=1e-4, err_msg=name)
     assert kept.calibration["threshold"] == pytest.approx(whole.calibration["threshold"], abs=1e-3)
-
-
-def test_copies_are_augmented_once_and_each_row_is_of_its_own_image(pairs):
-    """The stand-in for the frozen layers gives an image's mean colour."""
-
-    def collect(_, load, rows):
-        return {"maps": np.stack([load(row).mean((0, 1)) for row in rows])}
-
-    model = SimpleNamespace(runner=SimpleNamespace(traits={"splits"}), collect=collect)
-    run = engine.run_settings(**SMALL, freeze=LOWER, augment={"shift": 0.04, "copies": 3})
-    data = lower_maps.with_lower_maps(SimpleNamespace(start=lambda *_: model), run, pairs)
-    sampler, seen = make_sampler(run, data), {}
-    for number in range(150):
-        images = sampler.inner.plan(number, Part()).images
-        for image, colour in zip(
-            images, sampler.plan(number, Part()).targets["lower_maps"], strict=True
-        ):
-            np.testing.assert_allclose(colour, pairs.images.load(image).mean((0, 1)), atol=20)
-            seen.setdefault(image, set()).add(tuple(colour))
-    assert max(map(len, seen.values())) == 3

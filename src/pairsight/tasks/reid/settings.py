@@ -31,8 +31,6 @@ class AugmentSettings(Settings):
     """The chance of greying out a rectangle."""
     rotate: float = Field(0, ge=0, le=180)
     """Rotate by up to this many degrees."""
-    copies: Annotated[PositiveInt | None, Added(None)] = None
-    """Augment each image only this many times, so that frozen layers need not run in every step."""
 
 
 class HardNegativeSettings(Settings):

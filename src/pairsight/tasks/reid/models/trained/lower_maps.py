@@ -10,11 +10,11 @@ import numpy as np
 from pairsight.core.budget import budget
 from pairsight.core.engine import Engine
 from pairsight.core.model import Model
-from pairsight.core.sampling import AUGMENT, Part
+from pairsight.core.sampling import Part
 from pairsight.data import augment
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.encoding import SPLITS
-from pairsight.tasks.reid.models.trained.samplers import make_sampler, training_image
+from pairsight.tasks.reid.models.trained.samplers import make_sampler
 from pairsight.tasks.reid.models.trained.settings import TrainedRun
 
 MOST_BYTES = 8 << 30
@@ -31,20 +31,16 @@ def _saves_work(settings: TrainedRun, data: Dataset, count: int) -> bool:
 def with_lower_maps(engine: Engine, settings: TrainedRun, data: Dataset) -> Dataset:
     """`data`, with the maps of its training and validation images if they are worth keeping.
 
-    The rows of `lower_maps` are those of `lower_images`, and then of `lower_varied`: once in the
-    mirror, or once for each of `augment.copies`.
+    The rows of `lower_maps` are those of `lower_images`, and then of `lower_mirrored`.
     """
     if not settings.may_keep_maps():
         return data
     arrays, pairs = data.arrays, data.arrays.get("train_pairs", np.empty((0, 2), int))
     training = np.union1d(arrays["train_images"], pairs[:, :2])
-    held, copies = (
-        np.union1d(arrays["val_images"], arrays["val_pairs"][:, :2]),
-        settings.augment.copies,
-    )
-    images = held if copies else np.union1d(training, held)
-    ids = np.concatenate([images, np.tile(training, copies or int(settings.augment.flip))])
-    if not (copies or _saves_work(settings, data, len(ids) - len(held))):
+    images = np.union1d(training, np.union1d(arrays["val_images"], arrays["val_pairs"][:, :2]))
+    mirrored = training if settings.augment.flip else training[:0]
+    ids = np.concatenate([images, mirrored])
+    if not _saves_work(settings, data, len(training) + len(mirrored)):
         return data
     model: Model[TrainedRun] = engine.start(settings, data)
     if SPLITS not in model.runner.traits:
@@ -52,10 +48,7 @@ def with_lower_maps(engine: Engine, settings: TrainedRun, data: Dataset) -> Data
 
     def load(row: int) -> np.ndarray:
         pixels = data.images.load(ids[row])
-        if row < len(images):
-            return pixels
-        rng = np.random.default_rng([settings.seed, AUGMENT, row])
-        return training_image(pixels, settings, rng) if copies else augment.flip(pixels)
+        return augment.flip(pixels) if row >= len(images) else pixels
 
     size = len(ids) * model.collect("lower", load, [0])["maps"].nbytes
     # Nodes differ in their free space, and must all take the same way.
@@ -66,5 +59,5 @@ def with_lower_maps(engine: Engine, settings: TrainedRun, data: Dataset) -> Data
     log.info("The frozen layers run once, for %s images (%.1f GB).", f"{len(ids):,}", size / 1e9)
     maps = model.collect("lower", load, np.arange(len(ids)))["maps"]
     data = copy.copy(data)
-    data.arrays = arrays | {"lower_maps": maps, "lower_images": images, "lower_varied": training}
+    data.arrays = arrays | {"lower_maps": maps, "lower_images": images, "lower_mirrored": mirrored}
     return data

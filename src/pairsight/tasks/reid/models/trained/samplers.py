@@ -213,21 +213,16 @@ class FromLowerMaps(Sampler):
 
     def plan(self, number: int, part: Part) -> BatchPlan:
         plan, arrays = self.inner.plan(number, part), self.inner.data.arrays
-        images, varied, options = (
-            arrays["lower_images"],
-            arrays["lower_varied"],
-            self.inner.settings.augment,
-        )
+        images, mirrored = arrays["lower_images"], arrays["lower_mirrored"]
         # The first draw of `training_image`, so that the same images are mirrored.
-        seeds = ([self.seed, AUGMENT, number, slot] for slot in plan.slots)
-        draws = np.array([np.random.default_rng(seed).random() for seed in seeds])
-        rows = len(images) + np.searchsorted(varied, plan.images)
-        if options.copies:
-            rows += len(varied) * (draws * options.copies).astype(int)
-        else:
-            rows = np.where(
-                (draws < 0.5) & options.flip, rows, np.searchsorted(images, plan.images)
-            )
+        draws = [
+            np.random.default_rng([self.seed, AUGMENT, number, n]).random() for n in plan.slots
+        ]
+        rows = np.where(
+            (np.array(draws) < 0.5) & bool(len(mirrored)),
+            len(images) + np.searchsorted(mirrored, plan.images),
+            np.searchsorted(images, plan.images),
+        )
         maps = {"lower_maps": np.asarray(arrays["lower_maps"][rows])}
         return BatchPlan(plan.images[:2], plan.slots[:2], plan.targets | maps)
 

@@ -23,9 +23,9 @@ class TrainedRun(ReidRun):
     `sampler`, `subtracts`, `dropout`, `optimizer`, `learning_rate` and `schedule` left out."""
 
     def may_keep_maps(self) -> bool:
-        """Whether frozen layers would see each image in only a few forms."""
-        few = self.augment.copies or self.augment == AugmentSettings(flip=self.augment.flip)
-        return bool(few and self.freeze and not self.grows())
+        """Whether frozen layers would see each image, or its mirror image, always the same."""
+        steady = self.augment == AugmentSettings(flip=self.augment.flip) and not self.grows()
+        return steady and bool(self.freeze)
 
     def leaving_open(self, given: Mapping[str, Any]) -> Self:
         if self.adapts is None:
