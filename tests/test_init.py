@@ -54,6 +54,7 @@ def test_a_wheel_makes_a_project_that_snakemake_and_dvc_accept(project, tmp_path
     assert changed == ["?? data.dvc", "?? dvc.lock"]
 
 
+@pytest.mark.slow
 def test_without_a_list_the_project_is_the_demo(project):
     result = command("init", "project", "--json").json
     assert (project / "config/config.yaml").read_text() == (ROOT / "config/config.yaml").read_text()

@@ -33,6 +33,7 @@ def assert_same_convolution(function, shape, kernel_shape, stride=1, padding="SA
 sides, tiles = st.integers(1, 17), st.integers(1, winograd.LONGEST_TILE)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(1, 3), sides, sides, st.tuples(tiles, tiles).filter(lambda t: sum(t) <= 12))
 def test_any_tile_on_any_map(images, height, width, tile):

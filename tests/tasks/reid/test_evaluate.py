@@ -153,6 +153,7 @@ def test_freezing_batch_norm_keeps_the_backbones_statistics_alone(data, tmp_path
     assert {name.split("/")[0] for name, moved in means.items() if moved} == {"matcher"}
 
 
+@pytest.mark.slow
 def test_later_encounters_are_ranked_in_the_catalogue(tmp_path):
     reid.write_people(tmp_path, 6)
     rows = [(f"p{p:02d}/{s}.png", p, f"2024-0{s // 2 + 1}-01") for p in range(6) for s in range(6)]

@@ -40,6 +40,7 @@ def embedded(model, data, images, function="embed", name="embedding"):
     return model.collect(function, data.images.load, images)[name]
 
 
+@pytest.mark.slow
 def test_the_score_mixes_the_trained_cosine_with_a_fit_to_the_training_split(
     finetuned, data, tmp_path
 ):

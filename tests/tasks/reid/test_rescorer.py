@@ -120,6 +120,7 @@ def test_by_default_it_reads_below_the_top_of_a_trained_base(values, asked, stag
     assert (found.stages, found.grid) == (stages, grid)
 
 
+@pytest.mark.slow
 def test_the_model_records_the_stages_that_were_chosen_for_it(data, tmp_path):
     first, _ = engine.produced(data, tmp_path / "first", **BASE | {"endpoint": "stage4"})
     chosen = rescorer(data, tmp_path / "second", first, steps=2).settings.base

@@ -89,6 +89,7 @@ def test_a_batch_does_not_depend_on_the_replicas(data):
         assert np.array_equal(whole, np.concatenate([half[key] for half in halves]))
 
 
+@pytest.mark.slow
 def test_a_model_learns_and_its_submission_scores_the_same(model, data, tmp_path):
     evaluation = TASK.evaluate(model, data, None)
     evaluation.write(tmp_path)

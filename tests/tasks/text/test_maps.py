@@ -84,6 +84,7 @@ def test_components_equal_a_walk_over_pixels(seed):
     assert {frozenset(map(tuple, word)) for word in cells} == set(groups.values())
 
 
+@pytest.mark.slow
 def test_real_ground_truth_survives_labelling_and_decoding(real_data):
     files = text_files(real_data / "icdar2015" / "test_truth.zip")[0]
     truths = [parse_words(file.path, file.read())[0] for file in files]
