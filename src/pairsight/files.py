@@ -97,7 +97,7 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, to_json(value, indent) + "\n")
 
 
-def csv_text(table: "pd.DataFrame") -> str:
+def csv_text(table: "pd.DataFrame", separator: str = ",") -> str:
     """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def defuse(cell: Any) -> Any:
@@ -106,7 +106,7 @@ def csv_text(table: "pd.DataFrame") -> str:
     safe = table.copy()
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(defuse)
-    return str(safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n"))
+    return str(safe.rename(columns=defuse).to_csv(sep=separator, index=False, lineterminator="\n"))
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
@@ -121,6 +121,11 @@ def cache_folder(name: str) -> Path:
 def file_digest(path: str | Path) -> str:
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def file_stamp(status: os.stat_result) -> str:
+    """The change time catches a copy that keeps its mtime, and the inode a folder's new name."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
 def value_digest(value: Any) -> str:

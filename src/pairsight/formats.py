@@ -51,6 +51,9 @@ STEPS: dict[str, list[Step]] = {
     "receipt": [],
     "graphs": [],
     "index": [],
+    "seen": [],
+    "splits": [],
+    "tuning": [],
     "doctor": [],
 }
 KEPT_MODELS = 2

@@ -101,7 +101,8 @@ def test_boxes_that_do_not_fit_their_names():
         with pytest.raises(UserError, match="box_format"):
             read(listed("x,y,w,h", box))
     assert read(listed("x,y,w,h", "300,200,80,40")).frames["train"]["image"][0] == "0.png"
-    assert "seems to have boxes" in read(listed("bbox_yxyx", "2 4 20 30")).warnings[0]
+    with pytest.raises(UserError, match="seems to have boxes"):
+        read(listed("bbox_yxyx", "2 4 20 30"))
 
 
 def test_columns_gives_a_box_without_a_header():

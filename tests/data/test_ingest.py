@@ -85,7 +85,7 @@ def test_a_missing_image_names_the_code_page_that_was_chosen(tmp_path):
         engine.ingested(tmp_path / "out", train=tmp_path / "list.csv")
 
 
-def test_the_audit_finds_a_copy_that_leaks_into_the_test_split(tmp_path):
+def test_a_copy_that_leaks_into_the_test_split_is_left_out(tmp_path):
     people, header = reid.write_people(tmp_path), "path,identity,camera"
     Image.open(tmp_path / people[0][0]).save(tmp_path / "copy.bmp")
     test = [*people[90:], ("copy.bmp", "p00", "c0")]
@@ -96,8 +96,8 @@ def test_the_audit_finds_a_copy_that_leaks_into_the_test_split(tmp_path):
         test=reid.write_list(tmp_path / "test.csv", header, test),
     )
     found = "\n".join(data.manifest["warnings"])
-    assert "1 identities are in both train and test (such as 'p00')" in found
-    assert "1 of the 31 images of test are also in train" in found
+    assert "1 of the 31 images of test are left out" in found and "identities" not in found
+    assert (data.manifest["copies_left_out"], len(data.arrays["test_images"])) == (1, 30)
     assert "1 images have the same pixels" in found and " val " not in found
 
 

@@ -248,9 +248,30 @@ def test_a_chosen_code_page_is_named(names, encoding):
     assert f"read as {encoding}" in table.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Юля", "cp1251"),
+        ("山田", "cp932"),
+        ("Łukasz Paweł Żaneta", "cp1250"),
+        ("Νίκος Μαρία Γιώργος", "cp1253"),
+        ("Ayşe Çağrı Işık", "cp1254"),
+        ("Zoë José Müller", "mac_roman"),
+    ],
+)
+def test_names_that_a_guess_would_garble_are_refused(names, encoding):
+    lines = (f"img/{n}_{k}.jpg,{name}\n" for n, name in enumerate(names.split()) for k in range(4))
+    with pytest.raises(UserError, match=r"row \d+: the list is not UTF-8.*`encoding: cp"):
+        read(("path,identity\n" + "".join(lines)).encode(encoding))
+
+
+def test_a_list_in_two_encodings_is_refused():
+    with pytest.raises(UserError, match="row 1: the list is not UTF-8"):
+        read(JOINED)
+
+
 def test_a_guessed_code_page_is_a_warning():
     assert "`encoding`" in read(FORMS["cp1252"]).warnings[0]
-    assert "`encoding`" in read(JOINED).warnings[0]
     assert not read(FORMS["cp1252"], encoding="cp1252").warnings
 
 

@@ -59,7 +59,8 @@ def test_the_other_tasks_give_their_runs_metrics(saved, task):
     Path("new").mkdir()
     keys = MODULES[task].dataset(Path("new").absolute())
     source = keys.get("test", keys["train"])
-    expected = workflow_metrics(case.model, **keys | {"test": source, "val": keys["train"]})
+    train = {"train": case.data.manifest["sources"]["train"]}
+    expected = workflow_metrics(case.model, **keys | train | {"test": source})
     extras = [f"--set={k}={v}" for k, v in keys.items() if k not in ("train", "val", "test")]
     assert not differences(
         expected, command("evaluate", case.folder, source, *extras, "--json").json

@@ -74,11 +74,13 @@ def test_the_known_are_named_and_a_stranger_is_once_added(model, people):
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_a_small_catalogue_answers_and_says_that_it_promises_no_rate(model, people, count):
+def test_a_small_catalogue_answers_by_the_models_own_threshold(model, people, count):
     images = [np.asarray(Image.open(people[n][0])) for n in (1, -1)]
     answer = pairsight.load(model).identify(images, listed(people[: 4 * count : 2]))
     assert [result["identity"] for result in answer["results"]] == ["p00", None]
-    assert "takes 19 individuals" in answer["warnings"][0] and not answer["rate_holds"]
+    assert answer["rate_holds"] and not answer["warnings"]
+    rare = pairsight.load(model).identify(images, "list.csv", false_match_rate=0.0001)
+    assert "enough individuals to promise" in rare["warnings"][0] and not rare["rate_holds"]
 
 
 def test_search_takes_a_list_and_names_its_matches(model, people):
@@ -129,7 +131,7 @@ def test_review_finds_a_wrong_pair_of_each_kind(model, people):
     assert {(s["image"], s["other"], s["suggested"]) for s in found} == expected
 
 
-def test_the_reports_audit_counts_near_copies_across_splits(trained, people, tmp_path):
+def test_a_near_copy_across_splits_is_listed_and_moves_no_figure(trained, people, tmp_path):
     Image.open(people[0][0]).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save("new/again.png")
     train = listed(people[:80], "train.csv")
 
@@ -138,9 +140,9 @@ def test_the_reports_audit_counts_near_copies_across_splits(trained, people, tmp
         return trained[0].task.evaluate(trained[0], data, None)
 
     leaky = evaluated("leaky", [*people[80:], ("new/again.png", "p29")])
-    assert "1 of the 41 held-out images are near copies" in leaky.audit[0]
+    assert leaky.metrics == (clean := evaluated("clean", people[80:])).metrics
     assert b"again.png,new/p00/0.png" in leaky.files["near_copies.csv"]
-    assert not evaluated("clean", people[80:]).audit
+    assert not clean.audit and not clean.files.get("near_copies.csv")
 
 
 @pytest.mark.slow

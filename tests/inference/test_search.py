@@ -12,8 +12,8 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
+from pairsight.data import neighbours
 from pairsight.tasks.reid.questions import index
-from pairsight.tasks.reid.retrieval import neighbours
 
 
 @pytest.fixture

@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from pairsight.cli import answers, check, doctor, export, inference, project, records, score
+from pairsight.cli import (
+    answers,
+    check,
+    doctor,
+    export,
+    inference,
+    options,
+    project,
+    records,
+    score,
+)
 from pairsight.errors import UserError
 from pairsight.progress import start_logging
 
@@ -34,6 +44,7 @@ app.command()(project.record_inputs)
 def main() -> None:
     start_logging()
     try:
+        options.refuse_repeats(sys.argv[1:])
         app(prog_name="pairsight")
     except UserError as error:
         sys.exit(f"Error: {error}")

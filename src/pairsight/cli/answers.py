@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from pairsight.cli.options import (
+    PAGE_SUFFIXES,
     InputsArgument,
     ModelArgument,
     PageOption,
@@ -18,10 +19,13 @@ from pairsight.cli.options import (
 )
 from pairsight.cli.output import JsonFlag, report
 from pairsight.errors import UserError
+from pairsight.inference.records import TABLE_SUFFIXES
 
 SHOWN = 20
 
-OutputOption = Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a table.")]
+OutputOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.csv", help="Write a table, as CSV or .xlsx.")
+]
 ListArgument = Annotated[
     Path, typer.Argument(metavar="LIST", help="A labelled list, or a folder of folders.")
 ]
@@ -30,10 +34,10 @@ log = logging.getLogger(__name__)
 
 
 def _check_outputs(output: Path | None, page: Path | None, inputs: list[Path]) -> None:
-    check_output(output, inputs)
-    check_output(page, inputs)
     if output and page and output.resolve() == page.resolve():
         raise UserError(f"`--output` and `--page` are both {page}. Give each its own name.")
+    check_output(output, inputs, TABLE_SUFFIXES)
+    check_output(page, inputs, PAGE_SUFFIXES)
 
 
 def _write(command: str, answer: dict[str, Any], output: Path | None, page: Path | None) -> None:
@@ -58,16 +62,17 @@ def _some(lines: list[str], everything: bool) -> list[str]:
 
 def _identify_text(answer: dict[str, Any], everything: bool) -> Iterator[str]:
     from pairsight.tasks.reid.questions import wording
+    from pairsight.tasks.reid.questions.verdicts import percent
 
-    names = [
-        result["identity"] or f"a stranger (closest: {result['candidates'][0]['identity']})"
-        for result in answer["results"]
-    ]
+    results = [(result, result["candidates"][0]) for result in answer["results"]]
+    notes = {"unsure": "unsure (perhaps {})", "new": "new (closest: {})", "named": "{}"}
+    names = [notes[result["verdict"]].format(best["identity"]) for result, best in results]
     width = max(map(len, names))
     yield from _some(
         [
-            f"{name:<{width}}  {result['score']:>6.3f}  {result['image']}"
-            for name, result in zip(names, answer["results"], strict=True)
+            f"{name:<{width}}  {percent(best['probability']):>4}  {best['score']:>6.3f}  "
+            f"{result['image']}"
+            for name, (result, best) in zip(names, results, strict=True)
         ],
         everything,
     )
@@ -78,13 +83,17 @@ def identify(
     model: ModelArgument,
     inputs: InputsArgument,
     known: Annotated[
-        Path,
+        list[Path],
         typer.Option(
-            metavar="LIST_OR_DIR", help="The catalogue: `image,identity`, or a folder for each."
+            metavar="LIST_OR_DIR",
+            help="The catalogue: `image,identity`, or a folder for each. It may be repeated.",
         ),
     ],
     false_match_rate: Annotated[
         float, typer.Option(help="The share of strangers that may get a name.")
+    ] = 0.05,
+    miss_rate: Annotated[
+        float, typer.Option(help="The share of known individuals' photos that may be called new.")
     ] = 0.05,
     top: Annotated[int, typer.Option(min=1, help="Candidates to give for each image.")] = 3,
     output: OutputOption = None,
@@ -93,14 +102,19 @@ def identify(
     settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Name each image from a catalogue of known individuals, or call it a stranger."""
+    """Name each image from a catalogue of known individuals, or call it new or unsure."""
     from pairsight.api import open_model
 
-    _check_outputs(output, page, [*inputs, known])
+    _check_outputs(output, page, [*inputs, *known])
     predictor = open_model(model)
     keys = keys_of(predictor.spec.name, root, settings)
     answer = predictor.identify(
-        inputs, known, false_match_rate=false_match_rate, top=top, settings=keys
+        inputs,
+        known,
+        false_match_rate=false_match_rate,
+        miss_rate=miss_rate,
+        top=top,
+        settings=keys,
     )
     log.info(
         "The catalogue has %d images, %d of them newly encoded.",

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pairsight.cli.options import (
+    PAGE_SUFFIXES,
     InputsArgument,
     ModelArgument,
     PageOption,
@@ -18,13 +19,9 @@ from pairsight.cli.options import (
 )
 from pairsight.cli.output import JsonFlag, report
 from pairsight.errors import UserError
-from pairsight.files import atomic_file, csv_text, write_csv
+from pairsight.files import atomic_file, csv_text
 
 log = logging.getLogger(__name__)
-
-
-def _verdict(answer: dict[str, Any]) -> str:
-    return "same" if answer["same"] else "different"
 
 
 def compare(
@@ -42,15 +39,16 @@ def compare(
     from pairsight.api import open_model
     from pairsight.tasks.reid.questions.verdicts import describe_threshold, percent
 
-    check_output(explain, [a, b])
-    if explain and explain.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+    check_output(explain, [a, b], (".png", ".jpg", ".jpeg"))
+    if explain and not explain.suffix:
         raise UserError(f"--explain {explain}: give a name that ends in .png or .jpg.")
     predictor = open_model(model)
     result = predictor.compare(a, b)
     close = " (a close call)" if abs(result["probability"] - 0.5) < 0.1 else ""
     lines = [
-        f"{_verdict(result)}{close}",
-        f"probability of same  {percent(result['probability'])}",
+        "unsure (perhaps the same)" if result["verdict"] == "unsure" else result["verdict"] + close,
+        f"probability of same  {percent(result['population_probability'])} if B was picked among "
+        f"{result['population']:,} individuals; {percent(result['probability'])} at even odds",
         f"score                {result['score']:.3f}",
         describe_threshold(result),
     ]
@@ -69,7 +67,7 @@ def _search_text(search: dict[str, Any]) -> str:
     def line(match: dict[str, Any]) -> str:
         notes = [match["identity"], "the query itself" * match["is_query"]]
         return (
-            f"  {match['rank']:>4}  {'found' if match['found'] else _verdict(match):<9}  "
+            f"  {match['rank']:>4}  {'found' if match['found'] else match['verdict']:<9}  "
             f"{percent(match['probability']):>11}  {match['score']:>7.3f}  {match['image']}"
             + "".join(f" ({note})" for note in notes if note)
         )
@@ -105,7 +103,7 @@ def search(
     from pairsight.tasks.reid.questions.page import write_page
     from pairsight.tasks.reid.questions.sheets import search_sheet
 
-    check_output(page, [*queries, gallery])
+    check_output(page, [*queries, gallery], PAGE_SUFFIXES)
     predictor = open_model(model)
     keys = keys_of(predictor.spec.name, root, settings)
     result = predictor.search(
@@ -136,9 +134,9 @@ def predict(
     """Run any task's model on images. A pair model scores a pair list, and embeds images."""
     from pairsight.api import open_model
     from pairsight.inference.inputs import gather
-    from pairsight.inference.records import as_table
+    from pairsight.inference.records import TABLE_SUFFIXES, as_table, write_sheet
 
-    check_output(output, inputs)
+    check_output(output, inputs, TABLE_SUFFIXES)
     predictor = open_model(model)
     dataset = dataset_of(predictor.spec.name, inputs[0], root, settings)
     rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list)
@@ -146,7 +144,7 @@ def predict(
     records = predictor.predict_rows(rows)
     result = {"task": predictor.spec.name, "predictions": records, "warnings": warnings}
     if output:
-        write_csv(output, as_table(records))
+        write_sheet(output, as_table(records))
         result["output"] = str(output)
         log.info("Wrote %d rows to %s.", len(records), output)
     report(result, as_json, "" if output or as_json else csv_text(as_table(records)).rstrip("\n"))

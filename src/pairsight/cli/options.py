@@ -1,6 +1,8 @@
 """Options that several commands share, and their checks."""
 
 import os
+from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +13,9 @@ from pairsight.errors import UserError
 
 if TYPE_CHECKING:
     from pairsight.data.settings import DatasetSettings
+
+REPEATABLE = ("--set", "--known", "--json", "--help")
+PAGE_SUFFIXES = (".html", ".htm")
 
 ModelArgument = Annotated[
     Path,
@@ -60,7 +65,17 @@ def keys_of(task: str, root: Path | None, settings: list[str] | None) -> dict[st
     return {"root": root and str(root)} | dict(map(_setting, settings or []))
 
 
-def check_output(path: Path | None, inputs: list[Path]) -> None:
+def refuse_repeats(arguments: list[str]) -> None:
+    """Of an option that takes one value, all but the last would be dropped."""
+    names = (text.partition("=")[0] for text in takewhile("--".__ne__, arguments))
+    counts = Counter(name for name in names if name.startswith("--") and name not in REPEATABLE)
+    for name in (name for name, count in counts.items() if count > 1):
+        raise UserError(
+            f"`{name}` is given {counts[name]} times, and takes one value. Give it once."
+        )
+
+
+def check_output(path: Path | None, inputs: list[Path], suffixes: tuple[str, ...]) -> None:
     """Refuse, before the work is done, a file that cannot or must not be written."""
     if path is None:
         return
@@ -68,6 +83,10 @@ def check_output(path: Path | None, inputs: list[Path]) -> None:
         raise UserError(f"{path} is a folder. Give the name of a file to write.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise UserError(f"{path} is an input too. Give the output another name.")
+    if path.suffix and path.suffix.lower() not in suffixes:
+        raise UserError(
+            f"{path} cannot be written in that form. End its name in {' or '.join(suffixes)}."
+        )
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UserError(f"Cannot write {path}: {folder} is not a writable folder. Give another.")

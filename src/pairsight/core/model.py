@@ -11,6 +11,7 @@ from pairsight.core.batches import joined
 from pairsight.core.preprocessing import Preprocessing
 from pairsight.core.runner import Arrays, Runner
 from pairsight.core.sampling import even_size
+from pairsight.core.seen import Seen
 from pairsight.core.settings import RunSettings
 from pairsight.files import Json
 from pairsight.progress import progress
@@ -30,6 +31,8 @@ class Model(Generic[Own]):
     calibration: Json = field(default_factory=dict)
     readers: int = 1
     """Threads that decode images ahead of the network."""
+    seen: Seen | None = None
+    """None if it is not known what the model has learnt from."""
 
     @property
     def prepare(self) -> Preprocessing:

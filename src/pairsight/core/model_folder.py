@@ -1,5 +1,6 @@
-"""The `model/` folder: `model.json` and `weights.safetensors`. Neither can hold code."""
+"""The `model/` folder: `model.json`, `weights.safetensors` and more. None can hold code."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ import safetensors.numpy
 from pairsight import formats
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
-from pairsight.core.settings import Run, RunSettings, TaskSpec
+from pairsight.core.seen import Seen
+from pairsight.core.settings import EvaluationSettings, Run, RunSettings, TaskSpec
 from pairsight.errors import UserError
 from pairsight.files import (
     Json,
@@ -22,6 +24,8 @@ from pairsight.files import (
 
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
+
+TUNING = "tuning.json"
 
 
 def write_model(
@@ -39,6 +43,19 @@ def write_model(
             "provenance": provenance,
         }
         write_json(partial / "model.json", description)
+        if model.seen:
+            model.seen.write(partial)
+
+
+def write_tuning(folder: Path, evaluation: EvaluationSettings) -> None:
+    """Let a model folder's commands follow `evaluation` keys that changed after its training."""
+    stored = formats.read("model", folder / "model.json")["settings"]["evaluation"]
+    trained = type(evaluation).model_validate(stored).model_dump(mode="json")
+    today = evaluation.model_dump(mode="json", exclude={"datasets", "examples"})
+    if changed := {key: value for key, value in today.items() if value != trained[key]}:
+        write_json(folder / TUNING, formats.stamp("tuning") | {"evaluation": changed})
+    else:
+        (folder / TUNING).unlink(missing_ok=True)
 
 
 class StoredModel:
@@ -54,6 +71,16 @@ class StoredModel:
         if not all(isinstance(self.description.get(key), dict) for key in sections):
             raise UserError(f"{file} is damaged. Copy the model again.")
         self.task_name = str(self.description.get("task"))
+        if (self.path / TUNING).is_file():
+            tuned = formats.read("tuning", self.path / TUNING).get("evaluation", {})
+            settings = self.description["settings"]
+            settings["evaluation"] = settings.get("evaluation", {}) | tuned
+            if "image_size" in tuned:
+                self.key = value_digest([self.key, tuned["image_size"]])
+
+    @cached_property
+    def seen(self) -> Seen | None:
+        return Seen.read(self.path)
 
     @property
     def trained_on_boxes(self) -> bool:

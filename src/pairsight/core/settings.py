@@ -230,6 +230,10 @@ class RunSettings(JobSettings):
         held = self.held()
         return self.keyed(exclude=self.outside_training_key) | ({"adapts": held} if held else {})
 
+    def corrected_as(self) -> str:
+        """A kind of model, by which a correction to its task's training may name it."""
+        return ""
+
     def gradient_run(self) -> "RunSettings | None":
         """The training by gradient steps that is certain to take place."""
         return self

@@ -7,17 +7,17 @@ import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pairsight.files import file_digest, write_json
+from pairsight.files import file_digest, file_stamp, write_json
 
 
 def _stamp(path: str) -> str:
-    """Changes whenever the file does. The change time catches a copy that keeps its mtime."""
+    """Changes whenever the file does."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return "absent"
     kind = "f" if stat.S_ISREG(status.st_mode) else "d"
-    return f"{kind}{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return kind + file_stamp(status)
 
 
 def _content(path: str, stamp: str) -> str:

@@ -66,6 +66,10 @@ def is_box(reference: str) -> bool:
     return bool(_BOX.search(reference))
 
 
+def without_box(reference: str) -> str:
+    return _BOX.sub("", reference)
+
+
 def source_file(reference: str) -> str:
     """The file on disk behind a reference."""
     part = _EMBEDDED.search(reference) or _BOX.search(reference)
@@ -142,19 +146,19 @@ def _register_heic() -> None:
 
 def decode(content: bytes) -> np.ndarray:
     """Upright RGB pixels, (height, width, 3) uint8, of the first frame."""
-    with _opened(content) as image:
+    with opened(content) as image:
         return upright_rgb(image)
 
 
 def upright_size(reference: str) -> tuple[int, int]:
     """Width and height, from the header."""
-    with _opened(read_source(reference)) as image:
+    with opened(read_source(reference)) as image:
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         return (image.height, image.width) if turned else image.size
 
 
 @contextmanager
-def _opened(content: bytes) -> Iterator[Image.Image]:
+def opened(content: bytes) -> Iterator[Image.Image]:
     name = _identify(content)
     if name == "HEIF":
         _register_heic()

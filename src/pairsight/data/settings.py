@@ -32,7 +32,7 @@ class DatasetSettings(Settings):
     """Seeds the split, apart from any run's seed."""
     columns: dict[str, str | int | list[str | int] | None] = {}
     """Role to column name or number (from 1), when the list's own names do not settle it. `box`
-    takes a list of four too. `null` turns off `split`, `box`, `camera` or `encounter`."""
+    takes a list of four too. `null` turns off `split`, `box`, `camera`, `encounter` or `side`."""
     box_format: Annotated[Literal["xyxy", "xywh", "cxcywh"] | None, Added(None)] = None
     """Whether boxes are corners, origin and size, or centre and size. Detected by default."""
     header: bool | None = None

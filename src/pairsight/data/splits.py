@@ -1,10 +1,21 @@
 """Seeded splits for datasets that name no validation or test list."""
 
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
 
 from pairsight.data.settings import DatasetSettings
+
+
+def mark(*parts: object) -> str:
+    """A digest that stands for a name or a picture in a record of splits."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def path_mark(path: str) -> str:
+    """For a record that is made from shards, and serves only until they are made anew."""
+    return f"path {mark(path)}"
 
 
 def missing_fractions(dataset: DatasetSettings, present: Mapping[str, object]) -> dict[str, float]:

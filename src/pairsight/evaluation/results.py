@@ -38,6 +38,8 @@ class Picture:
     caption: str = ""
     detail: str = ""
     """Shown on hovering, such as the file names."""
+    names: list[tuple[str, int]] = field(default_factory=list)
+    """What stands under each photo of a strip, and that photo's width."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, caption: str = "", detail: str = "") -> "Picture":
@@ -71,9 +73,15 @@ class Evaluation:
     files: dict[str, bytes] = field(default_factory=dict)
     """Further outputs, by file name."""
     lead: str = ""
-    """The first headline metric in words, with `{}` for its value."""
+    """The result in words. `{}` is the first headline metric, `{key}` is any metric,
+    and `{key_interval}` its interval. The first sentence follows the run's name."""
+    earlier: dict[str, Any] = field(default_factory=dict)
+    """The `name` and headline `metrics` of the run's model before this one."""
     audit: list[str] = field(default_factory=list)
     """Warnings about the data, which are the same for every run on it."""
+
+    def count_left_out(self, copies: int) -> None:
+        self.metrics["copies_left_out"] = self.metrics.get("copies_left_out", 0) + copies
 
     def write(self, folder: Path) -> None:
         """Write `metrics.json`, `scores.csv` and `details/` into `folder`."""
@@ -95,6 +103,7 @@ class Evaluation:
             "warnings": self.warnings,
             "lead": self.lead,
             "audit": self.audit,
+            "earlier": self.earlier,
         }
         with atomic_folder(folder / "details") as partial:
             write_json(partial / "figures.json", details, indent=None)

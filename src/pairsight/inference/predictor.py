@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +116,7 @@ class Predictor:
         if gallery is not None:
             raise self._needs_pairs("evaluate --gallery")
         dataset = self.dataset(labelled, root, settings)
-        return assess(self.task, lambda: self.model, dataset, self.warnings)
+        return assess(self.task, lambda: self.model, dataset, self.warnings, self.stored.seen)
 
     def _needs_pairs(self, action: str) -> UserError:
         return UserError(
@@ -161,14 +161,15 @@ class Predictor:
     def identify(
         self,
         images: Sources,
-        known: Location,
+        known: Location | Sequence[Location],
         *,
         false_match_rate: float = 0.05,
+        miss_rate: float = 0.05,
         top: int = 3,
         root: Location | None = None,
         settings: Keys | None = None,
     ) -> Record:
-        """Name each image from the list or folder `known`, or call it a stranger."""
+        """Name each image from the lists or folders `known`, or call it new, or leave it open."""
         raise self._needs_pairs("identify")
 
     def group(

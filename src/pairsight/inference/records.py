@@ -2,12 +2,20 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pairsight.errors import UserError
+from pairsight.files import atomic_file, csv_text, write_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Record = dict[str, Any]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
+"""Of a workbook."""
 
 
 def _cells(key: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -26,3 +34,33 @@ def as_table(records: list[Record]) -> "pd.DataFrame":
     return pd.DataFrame(
         [dict(cell for item in record.items() for cell in _cells(*item)) for record in records]
     )
+
+
+def _write_workbook(path: Path, table: "pd.DataFrame") -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(table) > MOST_ROWS or len(table.columns) > MOST_COLUMNS:
+        raise UserError(f"{path}: the table is too large for a workbook. Give a name in .csv.")
+    sheet = (book := Workbook(write_only=True)).create_sheet()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = value.encode(errors="backslashreplace").decode()
+        made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
+        made.data_type = "s"  # Never a formula.
+        return made
+
+    for row in (table.columns, *table.astype(object).where(table.notna(), None).to_numpy()):
+        sheet.append(list(map(cell, row)))
+    with atomic_file(path) as partial:
+        book.save(partial)
+
+
+def write_sheet(path: Path, table: "pd.DataFrame") -> None:
+    """In the form that the name promises."""
+    if (suffix := path.suffix.lower()) == ".xlsx":
+        _write_workbook(path, table)
+    else:
+        write_text(path, csv_text(table, "\t" if suffix == ".tsv" else ","))

@@ -42,7 +42,7 @@ def with_tensorflow(
 
     model = KerasModel(task, settings, stored.description["meta"], devices)
     model.runner.set_weights(weights)
-    model.calibration = stored.description["calibration"]
+    model.calibration, model.seen = stored.description["calibration"], stored.seen
     return model
 
 
@@ -105,7 +105,8 @@ def with_best_runtime(
         runner = OnnxRunner(
             graphs.functions, weights, graphs.traits, fraction, lambda: started().runner
         )
-        return Model(runner, settings, *(stored.description[k] for k in ("meta", "calibration")))
+        meta, calibration = (stored.description[key] for key in ("meta", "calibration"))
+        return Model(runner, settings, meta, calibration, seen=stored.seen)
 
     for place in (own_file, cached_file):
         if graphs := read_graphs(place(stored), stored):

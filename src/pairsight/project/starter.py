@@ -34,7 +34,6 @@ HEADER = """\
 def _reid(sizes: np.ndarray, train: dict[str, int]) -> Keys:
     return {
         "model": ("auto", "keeps the best of what it tries; add `effort: standard` to try more"),
-        "augment": ({"flip": True}, "turn it off if a mirror image differs, as in writing"),
     }
 
 

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import Formatter
 
 import numpy as np
 import pandas as pd
 
 from pairsight.evaluation.bootstrap import interval
+from pairsight.report.glossary import label
 from pairsight.report.results import Result
-
-LABELS = {"auc": "AUC", "eer": "EER", "f": "F", "f1": "F1", "tar": "TAR", "far": "FAR"}
-LABELS |= {f"{kind}{k}": f"{kind}-{k}" for kind in ("rank", "top") for k in (1, 5, 10)}
-
-
-def label(key: str) -> str:
-    return " ".join(LABELS.get(word, word) for word in key.split("_"))
 
 
 @dataclass
@@ -87,24 +82,54 @@ def baselines(results: Sequence[Result]) -> dict[str, dict[str, float]]:
     return dict(sorted(means.items(), key=lambda entry: -entry[1].get(key, 0)))
 
 
+def _within(group: Group, key: str) -> str:
+    bounds = group.interval(key)
+    return f" (95% interval {bounds[0]:.1%} to {bounds[1]:.1%})" if bounds else ""
+
+
+def _in_words(lead: str, group: Group, key: str) -> list[str]:
+    """The task's own sentences, with the group's figures."""
+    names = {name for _, name, _, _ in Formatter().parse(lead) if name}
+    keys = {name.removesuffix("_interval") for name in names}
+    values = {own: f"{group.mean(own):.1%}" for own in keys}
+    values |= {f"{own}_interval": _within(group, own) for own in keys}
+    text = lead.format(f"{group.mean(key):.1%}", **values)
+    first, stop, rest = (text if names else f"{text}{_within(group, key)}.").partition(". ")
+    return [first + stop.strip(), *[rest] * bool(rest)]
+
+
+def _against_earlier(group: Group, key: str) -> list[str]:
+    result, gain = group.results[0], f"{key}_over_earlier"
+    if not (earlier := result.details.get("earlier")) or len(group.results) > 1:
+        return []
+    text = f"On this same test, {group.name} has {label(key)} {result.metrics[key]:.1%}, and "
+    text += f"{earlier['name']} has {earlier['metrics'][key]:.1%}"
+    if not (bounds := group.interval(gain)):
+        return [f"{text}."]
+    verdict = "better" if bounds[0] > 0 else "worse" if bounds[1] < 0 else "no clear change"
+    return [
+        f"{text}: {verdict} (95% interval {100 * bounds[0]:+.1f} to {100 * bounds[1]:+.1f} points)."
+    ]
+
+
 def conclusion(groups: Sequence[Group]) -> list[str]:
     best, details = groups[0], groups[0].results[0].details
-    key, bounds = details["headline"][0], best.interval(details["headline"][0])
-    value, several = f"{best.mean(key):.1%}", len(groups) > 1
-    within = f" (95% interval {bounds[0]:.1%} to {bounds[1]:.1%})" if bounds else ""
+    key, several = details["headline"][0], len(groups) > 1
     if lead := details.get("lead"):
+        sentences = _in_words(lead, best, key)
         subject = f"{best.name} is best:" if several else f"With the run {best.name},"
-        sentences = [f"{subject} {lead.format(value)}{within}."]
+        sentences[0] = f"{subject} {sentences[0]}"
     else:
         verb = "is best, with" if several else "reaches"
-        sentences = [f"{best.name} {verb} {label(key)} {value}{within}."]
+        sentences = [f"{best.name} {verb} {label(key)} {best.mean(key):.1%}{_within(best, key)}."]
     if several:
         sentences.append(_lead(best, groups[1], key))
+    sentences += [text for group in groups for text in _against_earlier(group, key)]
     known = baselines([result for group in groups for result in group.results])
     figures = {name: metrics[key] for name, metrics in known.items() if key in metrics}
     if figures:
-        others = "; ".join(f"{name}: {figure:.1%}" for name, figure in figures.items())
-        sentences.append(f"The baseline{'s' * (len(figures) > 1)} to beat: {others}.")
+        others = "; ".join(f"{figure:.1%} for {name}" for name, figure in figures.items())
+        sentences.append(f"For comparison, {label(key)} without training: {others}.")
         least = {group.name: (group.interval(key) or [group.mean(key)])[0] for group in groups}
         if weak := [name for name, figure in least.items() if figure <= max(figures.values())]:
             sentences.append(f"Not clearly above that: {', '.join(weak)}.")

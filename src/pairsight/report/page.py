@@ -9,7 +9,8 @@ import yaml
 
 from pairsight.files import write_text
 from pairsight.report import charts
-from pairsight.report.comparison import baselines, conclusion, label, ranked_groups
+from pairsight.report.comparison import baselines, conclusion, ranked_groups
+from pairsight.report.glossary import label, meaning
 from pairsight.report.results import Result
 
 
@@ -81,6 +82,7 @@ def write_report(
     )
     environment.filters |= {
         "label": label,
+        "meaning": meaning,
         "duration": _duration,
         "number": _number,
         "points": lambda value: f"{100 * value:.1f}",

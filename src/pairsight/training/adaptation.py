@@ -31,7 +31,7 @@ def adapted(
         return settings, {}
     keys = "".join(f"\n  {key}: {json.dumps(value)}" for key, value in chosen.items())
     log.info(
-        "%s trains with these keys, %s. Give a key to override it, or `adapts: []` for none.%s",
+        "%s trains with these keys, %s. Give a key to override it.%s",
         *(settings.model, reason, keys),
     )
     values = settings.model_dump(mode="json")

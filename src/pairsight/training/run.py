@@ -13,6 +13,7 @@ import pandas as pd
 from pairsight.core.budget import budget
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
+from pairsight.core.seen import Seen
 from pairsight.core.settings import RunSettings
 from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
@@ -123,6 +124,7 @@ def run(
         "seconds": round(seconds, 1),
         "parameters": sum(int(np.prod(v.shape)) for v in model.runner.variables.values()),
     }
+    model.seen = model.seen or Seen.of(data)
     history = pd.DataFrame(progress.history or {"step": [], "loss": []})
     # A model is kept as soon as it is there, and should have its history with it.
     write_csv(folder / "history.csv", history)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pairsight.errors import UserError
+from pairsight.signals import handling
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
 
@@ -18,18 +19,11 @@ class Interrupted(UserError):
 def stop_requests() -> Iterator[threading.Event]:
     """An event that SIGTERM, SLURM's pre-timeout SIGUSR1 and a first Ctrl-C set."""
     requested = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield requested
-        return
 
     def handle(number: int, _: object) -> None:
         if number == signal.SIGINT and requested.is_set():
             raise KeyboardInterrupt
         requested.set()
 
-    previous = {number: signal.signal(number, handle) for number in STOP_SIGNALS}
-    try:
+    with handling(STOP_SIGNALS, handle):
         yield requested
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from pairsight.backbones.convert import prepare_all
 from pairsight.core.model import Model
-from pairsight.core.model_folder import ModelFolder
+from pairsight.core.model_folder import ModelFolder, write_tuning
+from pairsight.core.seen import Seen
 from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
@@ -21,6 +22,7 @@ from pairsight.report.results import Result
 from pairsight.report.summary import write_summary
 from pairsight.workflow.job import Job
 from pairsight.workflow.paths import Paths
+from pairsight.workflow.refits import add_earlier
 from pairsight.workflow.training import job_devices
 
 if TYPE_CHECKING:
@@ -49,14 +51,24 @@ def evaluate(job: Job) -> None:
     other, options = job.content["other_dataset"], job.settings.evaluation
     data = job.dataset(other)
     with job_devices(job) as devices:
-        model = with_tensorflow(ModelFolder(job.paths.run(job.name)), job.task, devices, options)
-        evaluation = job.task.evaluate(
-            model,
-            data,
-            lambda run: with_tensorflow(ModelFolder(job.paths.run(run)), job.task, devices),
-        )
+
+        def other_run(run: str) -> Model[RunSettings]:
+            return with_tensorflow(ModelFolder(job.paths.run(run)), job.task, devices)
+
+        def opened(folder: Path) -> Model[RunSettings]:
+            return with_tensorflow(ModelFolder(folder), job.task, devices, options)
+
+        model = opened(job.paths.run(job.name))
+        model.seen = model.seen or (None if other else Seen.of(data))
+        evaluation = job.task.evaluate(model, data, other_run)
         if job.content["weights"]:
             job.task.add_untrained(evaluation, model, data, _starter(job, data, devices))
+        if not other:
+            add_earlier(
+                evaluation, job, data, lambda f: job.task.evaluate(opened(f), data, other_run)
+            )
+            write_tuning(job.paths.run(job.name) / "model", options)
+    evaluation.count_left_out(data.manifest["copies_left_out"])
     evaluation.write(job.paths.evaluation(job.name, other))
     figures = ", ".join(f"{key} {evaluation.metrics[key]:.4f}" for key in evaluation.headline)
     log.info("%s on %s: %s", job.name, other or job.settings.dataset, figures)

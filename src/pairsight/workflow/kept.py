@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pairsight import formats
+from pairsight.core.model_folder import TUNING
 from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.files import Json, atomic_file, atomic_folder, file_digest, write_json, write_text
@@ -101,15 +102,23 @@ def origin_of(
         values["weights"]["source"] = None
     for section in filter(values.get, settings.mining_sections):
         values[section]["run"] = None
+    revisions = [revision("training", task, settings.corrected_as())]
+    if settings.builds_on_miner():  # What was wrong with a model was wrong with this part of it.
+        revisions.append((earlier["miner"].origin or {}).get("revision", 1))
     return {
         "task": task,
         "settings": values,
         "data": data,
         "weights": digests.get("weights", weights),
         "miner": digests.get("miner"),
-        "revision": revision("training", task),
+        "revision": max(revisions),
         "plugins": list(plugins),
     }
+
+
+def as_written(origin: Json) -> Json:
+    """That of a training which took its preset as written, and so serves whatever a run holds."""
+    return origin | {"settings": {k: v for k, v in origin["settings"].items() if k != "adapts"}}
 
 
 def entries(paths: Paths, run: str) -> list[Trained]:
@@ -148,7 +157,8 @@ def _untouched(entry: Path) -> bool:
 
 
 def _files(folder: Path) -> list[Path]:
-    return [file for file in folder.glob("model/[!.]*") if file.is_file()]
+    """Those that training wrote."""
+    return [f for f in folder.glob("model/[!.]*") if f.is_file() and f.name != TUNING]
 
 
 def _sizes(folder: Path) -> dict[str, int]:

@@ -14,14 +14,16 @@ from pydantic import ValidationError
 
 from pairsight import formats
 from pairsight.core.settings import RunSettings
+from pairsight.data.splits import path_mark
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.files import Json, value_digest, write_json, write_text
 from pairsight.tasks import get_spec
-from pairsight.workflow.kept import Trained, keep, origin_of
+from pairsight.workflow.kept import Trained, as_written, keep, origin_of
 from pairsight.workflow.paths import KEPT
 from pairsight.workflow.plan import Plan, weights_parts
 from pairsight.workflow.receipts import write_receipt
+from pairsight.workflow.splits import SplitRecord
 
 # What the keys of 0.1 held for its code: of ingest and of training, and of weight conversion.
 _CODE = {
@@ -64,16 +66,19 @@ def _names(
     earlier = {role: Trained(results / run) for role, run in runs.items() if run}
     keys = {role: model.key for role, model in earlier.items()}
     digests = [model.description["weights_sha256"] for model in earlier.values()]
-    # 0.1 took every preset as it is written.
-    written = settings.model_copy(update={"adapts": None} if settings.held() else {})
     weights, plugins = _weights_key(settings, keys.get("weights")), plan.plugin_code
     for key, content in contents.items():
-        origin = origin_of(task, written, content, plan.weights_key(settings), earlier, plugins)
-        yield value_digest(origin_of(task, written, content, weights, earlier, plugins)), origin
-        code = _CODE.get(task, [task])[-1]
-        name = value_digest(
-            [written.training_key(), key, weights, keys.get("miner"), code, plugins]
+        # 0.1 took every preset as it is written.
+        origin, then = (
+            as_written(origin_of(task, settings, content, own, earlier, plugins)) | {"revision": 1}
+            for own in (plan.weights_key(settings), weights)
         )
+        yield value_digest(then), origin
+        code, written = (
+            _CODE.get(task, [task])[-1],
+            as_written({"settings": settings.training_key()}),
+        )
+        name = value_digest([written["settings"], key, weights, keys.get("miner"), code, plugins])
         yield name, origin
         yield f"{name}-{value_digest(digests)}", origin
 
@@ -127,6 +132,25 @@ def _migrate(plan: Plan, results: Path, models: list[Trained], checkpoints: list
             write_receipt(job)
 
 
+def adopt_splits(plan: Plan) -> None:
+    """Record where the shards of 0.1 have each image, so that no individual changes its split."""
+    for name in plan.digests:
+        folder, record = (
+            plan.paths.dataset(name),
+            SplitRecord(plan.paths, name, plan.config.datasets[name]),
+        )
+        if record.latest.exists() or (folder / "shards" / "facts.npz").exists():
+            continue
+        with suppress(OSError, ValueError, KeyError, UserError):
+            data = Dataset(folder)
+            if data.manifest["task"] == "reid":
+                splits = (
+                    split for split in ("test", "val", "train") if f"{split}_images" in data.arrays
+                )
+                paths = ((split, data.names[data.arrays[f"{split}_images"]]) for split in splits)
+                record.write({path_mark(p): split for split, own in paths for p in own}, False)
+
+
 def keep_all(plan: Plan, results: Path) -> None:
     """Keep the models under `results`, whichever Pairsight made them."""
     version, folders = plan.paths.kept / "format.json", sorted(results.glob("[!._]*"))
@@ -139,6 +163,8 @@ def keep_all(plan: Plan, results: Path) -> None:
     checkpoints = [folder for folder in begun if not (folder / "origin.json").exists()]
     if models or checkpoints:
         _migrate(plan, results, models, checkpoints)
+    if results == plan.paths.results:
+        adopt_splits(plan)
     if found < formats.KEPT_MODELS:
         # The folder ignores itself, whatever the project's own .gitignore says.
         write_text(KEPT / ".gitignore", "*\n")

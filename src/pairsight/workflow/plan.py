@@ -75,7 +75,7 @@ class Plan:
                     self.dataset_key(settings.dataset),
                     self.weights_key(settings),
                     mining and self.training_key(mining),
-                    revision("training", task),
+                    revision("training", task, settings.corrected_as()),
                     self.plugin_code,
                 ]
             )
@@ -128,7 +128,9 @@ class Plan:
         """A job that reads a dataset, and writes the named `outputs` into the run's folder."""
         run = self.config.runs[name]
         return self._job(
-            *(kind, name, key),
+            kind,
+            name,
+            key,
             task=run.task.name,
             settings=run.settings.model_dump(mode="json"),
             other_dataset=other,

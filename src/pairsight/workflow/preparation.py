@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pairsight import formats
@@ -11,14 +11,16 @@ from pairsight.backbones.convert import prepare_all
 from pairsight.config.loading import parse_dataset
 from pairsight.core.budget import Budget, budget
 from pairsight.core.settings import RunSettings
+from pairsight.data.lists import Lists
 from pairsight.data.shrinking import side_warnings
-from pairsight.data.store.dataset import Dataset
+from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.data.store.ingest import ingest
 from pairsight.files import file_digest, write_json
 from pairsight.tasks import get_task
 from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.job import Job
 from pairsight.workflow.kept import is_kept
+from pairsight.workflow.splits import SplitRecord
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +28,18 @@ log = logging.getLogger(__name__)
 def ingest_dataset(job: Job) -> None:
     dataset = parse_dataset(job.content["settings"], job.name)
     task = get_task(dataset.task)
+    record = SplitRecord(job.paths, job.name, dataset)
+
+    def arrange(scanned: Lists) -> Arranged:
+        arranged = task.arrange(replace(scanned, placed=record.read()), dataset)
+        if arranged.placed:
+            record.write(arranged.placed, arranged.remembered)
+        return arranged
+
     manifest = ingest(
         task.read(dataset),
         dataset,
-        lambda scanned: task.arrange(scanned, dataset),
+        arrange,
         job.paths.dataset(job.name),
         digest=job.content["digest"],
         threads=job.threads,

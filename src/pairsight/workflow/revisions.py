@@ -16,7 +16,7 @@ class Correction:
     reason: str
     """What was wrong, for the log of a run that trains again."""
     scope: tuple[str, ...] = ()
-    """The tasks, or for `weights` the backbones, whose results move. By default, all."""
+    """The tasks, kinds of model or backbones whose results move. By default, all."""
 
 
 CORRECTIONS: list[Correction] = [
@@ -32,15 +32,28 @@ CORRECTIONS: list[Correction] = [
         ("reid",),
     ),
     Correction("report", "it leads with the first match, and says when training did not pay"),
+    Correction(
+        "ingest",
+        "copies that cross splits, contradicted labels and a giant identity's surplus are now left "
+        "out, visits are found in paths and photos, and held-out pairs cross them",
+    ),
+    Correction(
+        "training",
+        "a fit now chooses across visits, and sets its thresholds by fits that have not seen the "
+        "photos",
+        ("fitted",),
+    ),
+    Correction("evaluation", "copies are left out, and visits are inferred where none is given"),
+    Correction("report", "it leads with a catalogue of the user's size, and explains its metrics"),
 ]
 """Only ever append: a revision is one more than the number of corrections that apply."""
 
 
-def corrections(stage: Stage, subject: str | None = None) -> list[Correction]:
-    """Those that apply to a task or a backbone, oldest first."""
-    found = (correction for correction in CORRECTIONS if correction.stage == stage)
-    return [c for c in found if not c.scope or subject is None or subject in c.scope]
+def corrections(stage: Stage, *subjects: str | None) -> list[Correction]:
+    """Those that apply to a task and a kind of model, or to a backbone, oldest first."""
+    found, named = (c for c in CORRECTIONS if c.stage == stage), {*filter(None, subjects)}
+    return [c for c in found if not c.scope or not named or named & {*c.scope}]
 
 
-def revision(stage: Stage, subject: str | None = None) -> int:
-    return 1 + len(corrections(stage, subject))
+def revision(stage: Stage, *subjects: str | None) -> int:
+    return 1 + len(corrections(stage, *subjects))

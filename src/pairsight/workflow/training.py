@@ -25,7 +25,7 @@ from pairsight.training.cluster import join_workers, run_workers, submitted
 from pairsight.training.gpus import lease_gpus
 from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.job import Job
-from pairsight.workflow.kept import Trained, entries, keep, origin_of
+from pairsight.workflow.kept import Trained, as_written, entries, keep, origin_of
 from pairsight.workflow.revisions import Stage, corrections, revision
 
 if TYPE_CHECKING:
@@ -82,15 +82,12 @@ def _origin(job: Job) -> Json:
     )
 
 
-def _as_written(origin: Json) -> Json:
-    """That of a training which took its preset as written, and so serves whatever a run holds."""
-    return origin | {"settings": {k: v for k, v in origin["settings"].items() if k != "adapts"}}
-
-
 def _differences(job: Job, now: Json, model: Trained) -> str:
     """Why `model`, an earlier one of this run, will not do."""
     then = now | (model.origin or {})
-    found = corrections("training", now["task"])[then["revision"] - 1 :]
+    found = corrections("training", now["task"], job.settings.corrected_as())[
+        then["revision"] - 1 :
+    ]
     reasons = [f"Pairsight corrected its training: {c.reason}" for c in found]
     new, old = now["settings"], then["settings"]
     reasons += [f"`{key}` changed" for key in sorted(new | old) if new.get(key) != old.get(key)]
@@ -113,7 +110,7 @@ def _restored(job: Job, origin: Json) -> bool:
         others += [e for e in entries(job.paths, run) if e.key != job.content["runs"].get(run)]
     for model in own + others:
         adapted = model.description["provenance"].get("adapted")
-        if model.origin != origin and (adapted or model.origin != _as_written(origin)):
+        if model.origin != origin and (adapted or model.origin != as_written(origin)):
             continue
         if model.intact():
             model.restore(job.paths.run(job.name))
@@ -131,7 +128,7 @@ def _checkpoints(job: Job, origin: Json) -> Path:
     for file in job.paths.checkpoints(job.name, "").glob("*/origin.json"):
         found = formats.read("origin", file)["origin"]
         written = has_checkpoint(file.parent) and not file.with_name(RECIPE).exists()
-        if found == origin or (written and found == _as_written(origin)):
+        if found == origin or (written and found == as_written(origin)):
             return file.parent
     folder = job.paths.checkpoints(job.name, value_digest(origin))
     write_json(folder / "origin.json", formats.stamp("origin") | {"origin": origin})

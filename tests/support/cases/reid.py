@@ -35,6 +35,27 @@ def write_people(folder, identities=20, images=6, seed=0):
     return rows
 
 
+def write_visits(folder, identities=24, visits=3, images=3, seed=0):
+    """`folder/pNN/V-I.png`: a faint pattern before a scene, both of which change between visits.
+
+    Returns (path, identity, visit) rows.
+    """
+    rng, rows = np.random.default_rng(seed), []
+    for identity in range(identities):
+        (folder / f"p{identity:02d}").mkdir(parents=True)
+        pattern = rng.normal(128, 30, (4, 2, 3))
+        for visit in range(visits):
+            scene = np.full((32, 16, 3), rng.uniform(60, 200) + rng.normal(0, 15, 3))
+            scene[4:-4, 2:-2] = (
+                (pattern + rng.normal(0, 30, pattern.shape)).repeat(6, 0).repeat(6, 1)
+            )
+            for image in range(images):
+                name, pixels = f"p{identity:02d}/{visit}-{image}.png", rng.normal(scene, 25)
+                Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / name)
+                rows.append((name, f"p{identity:02d}", f"v{visit}"))
+    return rows
+
+
 def write_list(path, header, rows):
     path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
     return str(path)

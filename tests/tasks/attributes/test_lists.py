@@ -110,13 +110,14 @@ def test_tables_are_matched_by_column_name(tmp_path):
         read(tmp_path, train, test=str(test))
 
 
-def test_a_split_keeps_an_identifier_together_and_the_audit_sees_a_leak(tmp_path):
+def test_a_split_keeps_an_identifier_together_and_a_given_test_loses_those_of_training(tmp_path):
     keys = case.dataset(tmp_path)
     data = ingested(tmp_path / "split", **keys)
     assert set(np.bincount(data.arrays["test_groups"])) == {2}
     assert data.manifest["warnings"] == []
     leaking = ingested(tmp_path / "leak", **keys, test=keys["train"])
-    assert "identifiers are in both train and test" in str(leaking.manifest["warnings"])
+    assert "their identifiers are in an earlier split" in str(leaking.manifest["warnings"])
+    np.testing.assert_equal(leaking.arrays, data.arrays)
 
 
 def test_one_identifier_throughout_is_a_filler(tmp_path):

@@ -1,6 +1,5 @@
 """The methods behind `identify`, `group` and `review`, on simulated embeddings."""
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,15 +9,16 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
+from pairsight.data.neighbours import nearest
 from pairsight.tasks.reid.evaluation.verification import calibrate
 from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.questions.verdicts import gallery_threshold
-from pairsight.tasks.reid.retrieval import copies, grouping, suspects
+from pairsight.tasks.reid.retrieval import grouping, reference, suspects
 from pairsight.tasks.reid.retrieval.levels import Levels
 from pairsight.tasks.reid.retrieval.linkage import average_linkage
-from pairsight.tasks.reid.retrieval.naming import Catalogue
-from pairsight.tasks.reid.retrieval.neighbours import nearest
+from pairsight.tasks.reid.retrieval.naming import Catalogue, Rates
 from pairsight.tasks.reid.retrieval.scorer import Scorer
+from pairsight.tasks.reid.retrieval.trials import Known, Leaders
 
 SEEDS = st.integers(0, 2**16)
 
@@ -77,19 +77,71 @@ def test_sparse_average_linkage_cuts_as_scipys_dense_one(seed, size, level):
     assert adjusted_rand_score(expected, found) == 1
 
 
-@pytest.mark.parametrize(("known", "rate"), [(20, 0.05), (200, 0.05), (200, 0.2)])
-def test_strangers_are_named_at_no_more_than_the_rate_and_the_known_rightly(known, rate):
-    named, right = [], []
-    for seed in range(20):
-        vectors, identities = simulated([4] * (known + 100), seed=seed)
-        rows, stored = np.arange(len(vectors)), slice(0, 4 * known, 2)
-        catalogue = Catalogue(Scorer(vectors), rows[stored], identities[stored])
-        answers = catalogue.answers(rows[1::2], 1)
-        best = np.array([answer.candidates[0].identity for answer in answers])
-        passed = np.array([answer.distance for answer in answers]) <= catalogue.limit(rate)[0]
-        named.append(passed[2 * known :].mean())
-        right.append((passed & (best == identities[1::2]))[: 2 * known].mean())
-    assert rate / 5 < np.mean(named) < 1.2 * rate and np.mean(right) > 0.95
+def with_reference(noise):
+    vectors, identities = simulated([6] * 60, noise, seed=98)
+    block = reference.Block(vectors @ vectors.T, identities, np.eye(len(vectors), dtype=bool))
+    return calibration(noise) | {"reference": reference.measure([block])}
+
+
+def catalogue_of(vectors, rows, identities, fitted, rates=(0.05, 0.05)):
+    none = np.zeros(len(rows), bool)
+    known = Known(rows, identities[rows], rows, none, ~none, none)
+    return Catalogue(Scorer(vectors), known, fitted, Rates(*rates))
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+@pytest.mark.parametrize(
+    ("known", "rates"),
+    [(5, (0.05, 0.05)), (20, (0.05, 0.05)), (100, (0.05, 0.05)), (100, (0.2, 0.2))],
+)
+def test_both_rates_hold_and_the_shares_are_as_expected(known, rates, skewed):
+    fitted, shares, rng = with_reference(0.9), [], np.random.default_rng(0)
+    for seed in range(25):
+        vectors, identities = simulated([8] * (known + 30), 0.9, seed)
+        counts = rng.geometric(0.4, known).clip(max=6) if skewed else np.ones(known, int)
+        stored = np.concatenate([8 * who + np.arange(count) for who, count in enumerate(counts)])
+        asked = np.flatnonzero(np.arange(len(vectors)) % 8 >= 6)
+        catalogue = catalogue_of(vectors, stored, identities, fitted, rates)
+        answers = catalogue.answers(asked, 3)
+        assert (answers.probabilities.sum(axis=1) <= 1 + 1e-9).all()
+        assert (answers.probabilities[answers.verdicts == 0, 0] > 0.5).all()
+        own, strangers = np.split(answers.verdicts, [2 * known])
+        found = [np.bincount(v, minlength=3) / len(v) for v in (own, strangers)]
+        shares.append([*found, list(catalogue.expected(answers).values())])
+    own, strangers, expected = np.mean(shares, axis=0)
+    assert rates[0] / 10 < strangers[0] <= 1.1 * rates[0] and own[2] <= 1.1 * rates[1]
+    assert own[0] > 0.6 and strangers[2] > 0.15 and np.abs(own - expected).max() < 0.1
+
+
+def test_a_model_without_a_reference_gets_one_from_its_error_rates():
+    measured, guessed = (reference.Reference.of(c) for c in (with_reference(0.9), calibration(0.9)))
+    one = np.ones(5)
+    assert guessed.stranger_limit(one, 0.05) == pytest.approx(
+        measured.stranger_limit(one, 0.05), abs=0.05
+    )
+    assert guessed.known_limit(one, 0.05) == pytest.approx(
+        measured.known_limit(one, 0.05), abs=0.05
+    )
+
+
+def test_one_individual_under_two_names_is_found_and_costs_the_others_nothing():
+    vectors, identities = simulated([4] * 30, 0.5)
+    identities[1] = 30
+    stored, asked = np.sort(np.append(np.arange(0, 120, 4), 1)), np.arange(7, 120, 4)
+    catalogue = catalogue_of(vectors, stored, identities, with_reference(0.5))
+    assert catalogue.trials.twins == [(0, 30)] and not catalogue.answers(asked, 1).verdicts.any()
+
+
+@given(SEEDS, st.integers(1, 9))
+def test_each_leader_is_the_best_photo_of_its_individual(seed, count):
+    rng = np.random.default_rng(seed)
+    identities, scores = rng.integers(4, size=count), -np.sort(rng.random((3, count)))
+    places = rng.permuted(np.tile(np.arange(count), (3, 1)), axis=1)
+    for row, (found, best) in enumerate(zip(*Leaders.of(places, scores, identities), strict=True)):
+        expected = dict(reversed([*zip(identities[places[row]], scores[row], strict=True)]))
+        kept = np.isfinite(best)
+        assert dict(zip(identities[found[kept]], best[kept], strict=True)) == expected
+        assert (np.diff(best[kept]) <= 0).all()
 
 
 def test_a_find_allows_for_the_gallerys_size():
@@ -153,25 +205,3 @@ def test_an_individual_with_one_image_under_each_of_two_names_is_found():
     assert [m[:2] for m in suspects.find_suspects(Scorer(vectors), rows, rows, 0.7).merges] == [
         (0, 1)
     ]
-
-
-def test_a_picture_saved_again_is_a_copy_and_another_of_its_subject_is_not():
-    rng = np.random.default_rng(0)
-
-    def photo(subject):
-        detail = cv2.resize(rng.normal(0, 20, (40, 30)), (120, 160))[..., None]
-        return (cv2.resize(subject, (120, 160)) + detail).clip(0, 255).astype(np.uint8)
-
-    subjects = rng.uniform(50, 200, (8, 4, 3, 3))
-    a = [photo(subject) for subject in subjects]
-    edited = [
-        cv2.imdecode(cv2.imencode(".jpg", a[0], [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 1),
-        cv2.resize(a[1], (90, 120), interpolation=cv2.INTER_AREA),
-        a[2][6:-3, 4:-5],
-        a[3][:, ::-1],
-        (a[4] * 0.8 + 30).astype(np.uint8),
-    ]
-    images = [*a, *edited, *map(photo, subjects)]
-    sketches, rows = np.stack(list(map(copies.sketch, images))), np.arange(len(images))
-    found = copies.near_copies(images.__getitem__, rows[8:], rows[:8], sketches)
-    assert {(copy.image, copy.original) for copy in found} == {(8 + n, n) for n in range(5)}

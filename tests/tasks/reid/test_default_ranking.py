@@ -59,12 +59,13 @@ def test_each_test_image_is_searched_among_the_others(form, forms, first):
     found = result.metrics["rank1"], result.metrics["mAP"]
     assert found == leave_one_out(vectors, test, form == "cameras")
     assert {"rank1", "rank5", "rank10", "mAP", "mINP"} <= result.draws.keys()
-    assert result.headline[0] == "rank1" and "among 6 individuals in 36 images" in result.lead
+    assert result.headline[0] == "rank1" and "among 30 individuals" in result.lead
+    assert f"Among the {len(test.groups)} test individuals alone" in result.lead
 
 
 def test_a_limit_on_queries_keeps_every_identity_and_the_whole_gallery(forms):
-    search = Search.of(forms["folders"], ReidEvaluation()).limited(13)
-    assert sorted(map(len, search.query.groups)) == [2, 2, 2, 2, 2, 3] and len(search.gallery) == 36
+    search = Search.of(forms["folders"], ReidEvaluation()).limited(17)
+    assert sorted(map(len, search.query.groups)) == [*[2] * 7, 3] and len(search.gallery) == 48
 
 
 @pytest.mark.parametrize("protocol", ["single_shot", "cuhk01", "cuhk03", "viper"])
@@ -93,7 +94,7 @@ def test_single_shot_draws_approach_their_exact_expectation(protocol, forms):
     ]
     metrics = search.rank(vectors.__getitem__).metrics()
     assert metrics["rank1"] == pytest.approx(np.mean(chances), abs=0.03)
-    assert metrics["queries"] == 1800 and search.extent() == (6, 6)
+    assert metrics["queries"] == 300 * len(shots) and search.extent() == (len(shots),) * 2
     assert "mean of 300 draws" in search.describe(False)
 
 

@@ -139,7 +139,7 @@ def test_a_collapsed_model_is_reported(data, tmp_path):
 
 
 def test_two_test_identities_get_a_warning_in_place_of_intervals(hybrid, tmp_path):
-    reid.write_people(tmp_path / "people", 8)
+    reid.write_people(tmp_path / "people", 6)
     result = evaluate(hybrid, engine.ingested(tmp_path / "data", train=tmp_path / "people"))
     assert not result.draws and "only 2 identities" in result.warnings[0]
 

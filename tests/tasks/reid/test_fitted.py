@@ -52,7 +52,7 @@ def cosines(model, data):
 def test_a_fit_takes_no_step_and_ranks_unseen_identities(fitted, data):
     model, record, _ = fitted
     assert record["steps"] == 0 and model.task.evaluate(model, data, None).metrics["rank1"] > 0.9
-    assert {trial["on"] for trial in record["trials"]} == {"32 identities in 3 folds"}
+    assert {trial["on"] for trial in record["trials"]} == {"31 identities in 3 folds"}
     kept = [trial["mAP"] for trial in record["trials"] if trial["kept"]]
     assert kept == sorted(kept) and kept[-1] > max(t["mAP"] for t in record["trials"]) - 0.005
 
@@ -135,7 +135,7 @@ def test_positive_pairs_alone_will_do_with_one_pair_for_each_individual(people, 
     data = engine.ingested(tmp_path / "data", train=listed)
     model, _ = engine.produced(data, tmp_path, **SMALL)
     result = model.task.evaluate(model, data, None)
-    assert result.metrics["auc"] > 0.9 and result.metrics["gallery_identities"] == 8
+    assert result.metrics["auc"] > 0.9 and result.metrics["catalogue_identities"] == 40
     assert "positive pairs connect" in result.protocol
 
 

@@ -81,9 +81,10 @@ def test_all_bad_rows_are_problems_in_order():
     assert rows(lists) == PAIRS
 
 
-def test_reversed_labels_warn_until_same_label_is_set():
+def test_reversed_labels_are_refused_until_same_label_is_set():
     text = pair_text(no="1", yes="0")
-    assert "`same_label`" in read_text(text).warnings[0]
+    with pytest.raises(UserError, match="`same_label`"):
+        read_text(text)
     settled = read_text(text, same_label=0)
     assert (rows(settled), settled.warnings) == (PAIRS, [])
 
@@ -128,9 +129,12 @@ def test_identity_lists(text, expected):
     assert people(lists) == expected
 
 
-def test_swapped_identity_and_camera_columns_warn():
-    lists = read_text("".join(f"{n}.jpg,{n % 2},{n}\n" for n in range(40)))
-    assert "more cameras than identities" in lists.warnings[0]
+def test_swapped_identity_and_camera_columns_are_refused_with_the_remedy():
+    text = "".join(f"{n}.jpg,{n % 2},{n}\n" for n in range(40))
+    with pytest.raises(UserError, match=r"more cameras than identities.*identity: 3, camera: 2"):
+        read_text(text)
+    frame = read_text(text, columns={"identity": 3, "camera": 2}).frames["train"]
+    assert frame["identity"].nunique() == 40
 
 
 def test_one_columns_setting_serves_both_kinds_of_list():

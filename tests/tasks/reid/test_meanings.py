@@ -246,12 +246,20 @@ def test_identities_that_were_split_are_named(usual, odd):
     assert warning(prepared()[1], f"'{usual}'", f"'{odd}'")
 
 
-@pytest.mark.parametrize(
-    "names", [("9.85E+14", "9,86E+14"), ("1-Mar", "02.03.2024"), ("9" * 15 + "00", "8" * 15 + "00")]
-)
-def test_identities_that_a_spreadsheet_has_changed_are_named(names):
+def with_names(names):
     rows = [(path, names[p] if p < 2 else f"Z{p}") for path, p, _ in shots()]
-    assert warning(prepared(write(rows, "path;identity", separator=";"))[1], "spreadsheet", *names)
+    return write(rows, "path;identity", separator=";")
+
+
+@pytest.mark.parametrize("names", [("9.85E+14", "9,86E+14"), ("9" * 15 + "00", "8" * 15 + "00")])
+def test_identities_that_a_spreadsheet_has_rounded_are_refused(names):
+    with pytest.raises(UserError, match="rounded numbers that a spreadsheet has made"):
+        prepared(with_names(names))
+
+
+def test_identities_that_a_spreadsheet_has_made_dates_are_named():
+    names = "1-Mar", "02.03.2024"
+    assert warning(prepared(with_names(names))[1], "spreadsheet", *names)
 
 
 def test_ordinary_identities_get_no_warning():
@@ -260,9 +268,30 @@ def test_ordinary_identities_get_no_warning():
     assert not arranged.warnings
 
 
-def test_rows_like_comments_and_a_picture_with_two_identities_are_named():
+def test_a_row_that_may_be_a_comment_or_data_is_a_bad_row():
     write([(f"# {p}" if p < 3 else f"K{p}", path) for path, p, _ in shots()], "identity,path")
-    assert warning(prepared()[1], "12 rows that start with #", "row 2")
+    with pytest.raises(UserError, match=r"12 bad rows:\n.*row 2: it may be a comment or data"):
+        prepared()
+    write([(f"#{p}", path) for path, p, _ in shots()], "identity,path")
+    assert len(read().frames["train"]) == 48
+
+
+def test_a_row_whose_image_is_commented_out_is_skipped_unless_that_file_exists():
+    file = Path(write([shot[:2] for shot in shots()], "path,identity"))
+    file.write_text(file.read_text() + "# x.png,1\n")
+    assert not read().problems and not read().warnings
+    shutil.copy("img/000.png", "# x.png")
+    assert [problem.row for problem in read().problems] == [50]
+
+
+def test_a_picture_under_two_names_is_left_out_and_keeps_them_in_one_split():
+    rows = [(path, f"K{p}") for path, p, _ in shots()]
+    write(rows)
     shutil.copy("img/000.png", "copy.png")
-    write([(path, f"K{p}") for path, p, _ in shots()] + [("copy.png", "K5")], "path,identity")
-    assert warning(prepared()[1], "'K0' (img/000.png)", "'K5' (copy.png)")
+    for seed in range(8):
+        scanned, arranged = prepared(
+            write([*rows, ("copy.png", "K5")], "path,identity"), split_seed=seed
+        )
+        homes = {scanned.names[n]: split for split, own in arranged.images.items() for n in own}
+        assert len(homes) == 47 and homes["img/001.png"] == homes["img/020.png"]
+    assert warning(arranged, "'K0' (img/000.png)", "'K5' (copy.png)")

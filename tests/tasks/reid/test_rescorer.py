@@ -14,14 +14,13 @@ from support.scores import assert_one_score
 from pairsight.config.loading import parse_config
 from pairsight.core.model_folder import ModelFolder
 from pairsight.core.sampling import Part
-from pairsight.data import augment
+from pairsight.data import augment, neighbours
 from pairsight.errors import UserError
 from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.models.rescorer.settings import BaseSettings
 from pairsight.tasks.reid.models.rescorer.stages import below_the_top
 from pairsight.tasks.reid.models.trained import lookalikes
-from pairsight.tasks.reid.retrieval import neighbours
 
 # Its embedding pools the whole image, so it cannot tell where a colour lies. Cells can.
 BASE = reid.TINY | {"model": "embedding", "image_size": [32, 16], "last_stride": 2, "steps": 3}

@@ -21,14 +21,15 @@ from pairsight.tasks.reid.evaluation.protocol import Labels, relevant_entries
 from pairsight.tasks.reid.models.trained.samplers import make_sampler
 
 SPLITS = ("train", "val", "test")
+IDENTITIES = ["image", "identity", "camera"]
 SEEDS = st.integers(0, 2**32 - 1)
 
 
-def arranged_from(rows, columns, names=None, **settings):
+def arranged_from(rows, columns, names=None, contents=None, placed=(), **settings):
     frame = pd.DataFrame(rows, columns=columns).assign(file="list.csv", row=range(1, len(rows) + 1))
     count = frame.filter(like="image").max(axis=None) + 1
     lists = Lists({"train": frame}, names=names or [f"{n}.png" for n in range(count)])
-    lists.contents = np.arange(count)
+    lists.contents, lists.placed = np.arange(count) if contents is None else contents, dict(placed)
     return arrange(lists, ReidDataset(train="list.csv", **settings))
 
 
@@ -54,8 +55,8 @@ def test_forgeries_follow_their_signer():
         (4 * p + a, 120 + 3 * p + f, 0) for p in range(30) for a in range(4) for f in range(3)
     ]
     counts = of_pairs(cliques(30) + forged).counts
-    assert [counts[split]["negatives"] for split in SPLITS] == [252, 36, 72]
-    assert (counts["test"]["listed_negatives"], counts["test"]["drawn_negatives"]) == (72, 0)
+    assert all(counts[s]["negatives"] == 12 * counts[s]["positives"] // 6 for s in SPLITS)
+    assert counts["test"]["drawn_negatives"] == 0 < counts["test"]["listed_negatives"]
 
 
 def test_negatives_among_strangers_stay_whole():
@@ -179,7 +180,7 @@ def test_splits_by_encounter_that_cannot_be_made(here):
 def test_a_column_gives_the_encounter(here, title, cell):
     rows = [(path, p, cell.format(day=s // 2 + 1, s=s)) for path, p, s in shots()]
     arrays = prepared(write(rows, f"path,animal,{title}"))[1].arrays
-    assert arrays["test_encounters"].tolist() == [0, 0, 1, 1] * 2
+    assert arrays["test_encounters"].tolist() == [0, 0, 1, 1] * (len(arrays["test_images"]) // 4)
     assert all(a // 2 != b // 2 for a, b, _ in arrays["test_pairs"])
 
 
@@ -203,30 +204,108 @@ def test_sparse_pairs():
     rows = [(n, n + 1, 1) for n in range(0, 120, 2)] + [(n, n + 7, 0) for n in range(0, 110, 2)]
     assert warning(of_pairs(rows), "is sparse", "100%", "`image,identity`")
     leaking = [f"person{n // 6}/{n}.png" for n in range(120)]
-    assert warning(of_pairs(rows, names=leaking), "is sparse", "by their paths", "person")
+    joined = of_pairs(rows, names=leaking)
+    assert warning(joined, "is sparse", "by their paths, 20 individuals")
+    assert sum(joined.counts[split]["identities"] for split in SPLITS) == 20
+    assert all(label == (a // 6 == b // 6) for a, b, label in joined.arrays["test_pairs"])
     assert not of_pairs(rows, names=[f"person{n // 2}/{n}.png" for n in range(120)]).warnings
 
 
 @pytest.mark.parametrize("foldered", [False, True])
-@pytest.mark.parametrize("seed", range(6))
-def test_a_giant_is_reported_in_any_split_with_the_rows_that_join_it(seed, foldered):
+def test_the_rows_that_join_a_giant_are_named_and_left_out(foldered):
     rows = (
         cliques(20)
         + [(4 * p, 4 * p + 5, 1) for p in range(6)]
         + [(n, 79 - n, 0) for n in range(28)]
     )
     names = [f"{n // 4}/{n}.png" for n in range(80)] if foldered else None
-    arranged = of_pairs(rows, names=names, split_seed=seed)
-    home = next(split for split in SPLITS if 0 in arranged.arrays[f"{split}_images"])
-    text = warning(arranged, "28 images into one giant", f"% of {home}")
-    assert sorted(map(int, re.findall(r"\d+", text.partition("individuals:")[2]))) == [
-        *range(121, 127)
-    ]
+    arranged = of_pairs(rows, names=names)
+    named = re.findall(r"\d+", warning(arranged, "28 images into one giant").partition("out:")[2])
+    assert sorted(map(int, named)) == [*range(121, 127)]
+    assert sum(arranged.counts[split]["identities"] for split in SPLITS) == 20
 
 
-def test_a_named_giant_is_reported_and_a_run_without_negatives_refused():
-    arranged = of_visits([(n // 4 if n < 40 else "misc", "") for n in range(840)], split_seed=0)
-    assert warning(arranged, "'misc' is a giant", "% of train", "unknown_identity")
+def test_a_chain_that_no_row_explains_is_refused():
+    rows = cliques(12) + [(n, n + 1, 1) for n in range(48, 100)]
+    with pytest.raises(UserError, match=r"53 images into one giant.*unknown_identity: false"):
+        of_pairs(rows)
+    assert sum(c["images"] for c in of_pairs(rows, unknown_identity=False).counts.values()) == 101
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_named_giant_is_thinned_and_never_tested(seed):
+    visits = [(n // 4 if n < 40 else "misc", "") for n in range(840)]
+    arranged = of_visits(visits, split_seed=seed)
+    assert warning(arranged, "'misc' is a giant", "800 images, of which 16", "unknown_identity")
+    assert [np.sum(arranged.arrays[f"{split}_images"] >= 40) for split in SPLITS] == [16, 0, 0]
+
+
+def test_a_run_without_negatives_is_refused():
+    visits = [(n // 4 if n < 40 else "misc", "") for n in range(840)]
+    arrays = of_visits(visits, unknown_identity=False).arrays
     settings = resolve_run(get_spec("reid"), {"model": "embedding", "dataset": "d"})
     with pytest.raises(UserError, match=r"\d+% of the batches would hold one identity.*800 of"):
-        make_sampler(settings, SimpleNamespace(arrays=arranged.arrays))
+        make_sampler(settings, SimpleNamespace(arrays=arrays))
+
+
+def homes_of(arranged):
+    return {int(image): split for split in SPLITS for image in arranged.arrays[f"{split}_images"]}
+
+
+@given(SEEDS, st.integers(6, 40), st.booleans())
+def test_an_individual_stays_in_its_split_as_photos_and_individuals_are_added(seed, people, paired):
+    rng, whose = np.random.default_rng(seed), [*np.arange(people).repeat(2)]
+    placed, before = {}, {}
+    for _ in range(3):
+        # In a pair list, new files may well sort before the old ones.
+        order = rng.permutation(len(whose))
+        if paired:
+            rows = [(order[whose.index(who)], order[n], 1) for n, who in enumerate(whose)]
+            rows, columns = (
+                [row for row in rows if row[0] != row[1]],
+                ["image_a", "image_b", "label"],
+            )
+        else:
+            rows, columns = [(order[n], str(who), "") for n, who in enumerate(whose)], IDENTITIES
+        keys = {"contents": np.argsort(order), "split_seed": seed, "unknown_identity": False}
+        arranged = arranged_from(rows, columns, placed=placed, **keys)
+        homes = homes_of(arranged)
+        now = {who: homes[order[n]] for n, who in enumerate(whose)}
+        assert before.items() <= now.items()
+        placed, before = placed | arranged.placed, now
+        whose += [*rng.integers(people, size=9), *(max(whose) + 1 + np.arange(5)).repeat(2)]
+
+
+def test_names_alone_decide_the_splits_of_a_large_set_and_their_shares():
+    few, many = (of_visits([(n // 2, "") for n in range(count)]) for count in (150, 2000))
+    assert homes_of(few).items() <= homes_of(many).items() and not many.remembered
+    shares = [many.counts[split]["images"] / 2000 for split in SPLITS]
+    assert shares == pytest.approx([0.7, 0.1, 0.2], abs=0.04)
+
+
+@given(SEEDS)
+def test_wrong_pairs_that_the_others_outvote_are_left_out(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.array([(a, b, a // 5 == b // 5) for a, b in combinations(range(50), 2)])
+    wrong = np.concatenate([rng.choice(np.flatnonzero(rows[:, 2] == n), 1) for n in (0, 0, 0, 1)])
+    rows[wrong, 2] ^= 1
+    arranged = of_pairs(rows.tolist(), split_seed=seed)
+    named = re.findall(r"\d+", warning(arranged, "contradict others").partition("of rows")[2])
+    assert {*map(int, named)} == {*(wrong + 1)}
+    for a, b, label in np.concatenate([arranged.arrays[f"{split}_pairs"] for split in SPLITS]):
+        assert label == (a // 5 == b // 5)
+
+
+def test_a_pair_with_both_labels_loses_both_and_stays_in_one_split():
+    for seed in range(8):
+        arranged = of_pairs([*cliques(12), (0, 4, 1), (4, 0, 0)], split_seed=seed)
+        assert homes_of(arranged)[0] == homes_of(arranged)[4] and warning(
+            arranged, "2 pairs contradict"
+        )
+        assert sum(arranged.counts[split]["identities"] for split in SPLITS) == 12
+
+
+def test_inverted_labels_are_refused_even_without_folders():
+    rows = [(a, b, a // 4 != b // 4) for a, b in combinations(range(40), 2)]
+    with pytest.raises(UserError, match=r"unless 1 means different.*`same_label`"):
+        of_pairs([(a, b, int(label)) for a, b, label in rows])

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.lists.text import code_page_warnings
+from pairsight.data.pictures import PICTURE
 from pairsight.errors import Problem
 
 IMAGE_COLUMNS = ("image", "image_a", "image_b")
@@ -45,7 +46,12 @@ class Lists:
     sizes: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int32))
     """(images, 2): height and width."""
     contents: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    """A digest of each image's pixels."""
+    """A digest of each image's pixels. After `ingest.prepare`, near copies share one."""
+    pictures: np.ndarray = field(default_factory=lambda: np.zeros(0, PICTURE))
+    outlines: dict[int, np.ndarray] = field(default_factory=dict)
+    """For finding copies among those images that are too large to decode twice."""
+    placed: dict[str, str] = field(default_factory=dict)
+    """Where earlier splits of this dataset put its parts, under keys of the task's own."""
 
     @property
     def warnings(self) -> list[str]:

@@ -36,7 +36,9 @@ def data_rows(
     lengths = np.bincount(data.lengths)
     width = len(lengths) - 1 - int(lengths[::-1].argmax())
     skipped = table.rows(np.flatnonzero(~kept))
-    data.commented = [line for line, row in skipped if len(row) == width and _is_commented_out(row)]
+    data.commented = [
+        (n, row[0]) for n, row in skipped if len(row) == width and _is_commented_out(row)
+    ]
     names = None if at is None else [composed(name) for name in table.head[at]]
     if names is None or _is_numbering(names):
         return replace(data, width=width)

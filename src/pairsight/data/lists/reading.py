@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pairsight.data.images import has_image_suffix
 from pairsight.data.lists import workbook
 from pairsight.data.lists.boxes import BOX, box_columns, crop_rows, has_box_names
 from pairsight.data.lists.collection import Lists
@@ -18,9 +19,9 @@ from pairsight.data.lists.parts import BOTH, SPLIT, SPLITS, row_splits, split_co
 from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.data.lists.suffixes import Stems, columns_of_stems
 from pairsight.data.lists.table import Table, name_key, plain
-from pairsight.data.lists.text import read_blocks, read_bytes
+from pairsight.data.lists.text import garbled, read_blocks, read_bytes
 from pairsight.data.settings import DatasetSettings
-from pairsight.errors import UserError
+from pairsight.errors import Problem, UserError
 
 _CONTROL = re.compile(r"[\0\r\n]")
 _OTHER_FORMATS = {
@@ -141,17 +142,39 @@ def role_frame(
         blame(faults)
         lists.notes.append(note)
     elif BOX in roles and "box" not in dataset.columns and has_box_names(table):
-        lists.cautions.append(
-            f"{table.file} seems to have boxes in a form that is not known, and whole images are "
-            "used. Name their columns in order, as in `columns: {box: [3, 4, 5, 6]}`, and set "
-            "`box_format`; or set `columns: {box: null}`."
+        raise UserError(
+            f"{table.file} seems to have boxes in a form that is not known. "
+            "Name their columns in order, as in `columns: {box: [3, 4, 5, 6]}`, and set "
+            "`box_format`; or set `columns: {box: null}` for whole images."
         )
-    if rows := table.commented:
-        lists.cautions.append(
-            f"{table.file}: {len(rows):,} rows that start with # (such as row {rows[0]}) are "
-            "skipped as comments, though they name images. If they are data, remove the #."
-        )
+    _check_comments(table, bases.categories[0], lists)
+    _check_code_page(table, frame, [role.name for role in roles if role.kind == "text"], lists)
     return lists.reject(frame, bad, causes[bad])
+
+
+def _check_comments(table: Table, base: str, lists: Lists) -> None:
+    """A row that starts with `# ` and names an image is a comment only if it cannot be data."""
+    cause = "it may be a comment or data: delete the row, or the space after its #"
+    for row, first in table.commented:
+        if not has_image_suffix(first) or os.path.exists(resolve_paths([first], base)[0]):
+            lists.problems.append(Problem(table.file, row, cause))
+
+
+def _check_code_page(table: Table, frame: pd.DataFrame, labels: list[str], lists: Lists) -> None:
+    """A wrong guess would garble every name in the answers. In a path, it finds no file."""
+    paths = (table.distinct(column)[1] for column in table.image_columns)
+    if table.file not in lists.code_pages or not all(p.isascii() for own in paths for p in own):
+        return
+    names, guess = (
+        {name for role in labels for name in frame[role].unique()},
+        lists.code_pages[table.file],
+    )
+    if name := garbled(sorted(names), guess):
+        row = frame["row"][(frame[labels] == name).any(axis=1)].iloc[0]
+        raise UserError(
+            f"{table.file}, row {row}: the list is not UTF-8, and as {guess} it has '{name}'. If "
+            f"that is right, set `encoding: {guess}`. If not, save the list as CSV UTF-8 or xlsx."
+        )
 
 
 def _references(

@@ -66,8 +66,8 @@ class Table:
     """The header, once it is found."""
     roles: dict[str, int] = field(default_factory=dict)
     """Role to column, once they are given."""
-    commented: list[int] = field(default_factory=list)
-    """The lines that were skipped as comments, though they could be rows of data."""
+    commented: list[tuple[int, str]] = field(default_factory=list)
+    """The lines that were skipped as comments, though they name images, and their first cells."""
 
     @classmethod
     def of(cls, file: str, words: Iterable[str], cells: np.ndarray, lengths: pd.Series) -> "Table":

@@ -2,7 +2,9 @@
 
 import io
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -13,6 +15,9 @@ UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
 JUDGED_BYTES = 8 << 20
 """Of a longer file. The detector holds a decoded copy of all that it is given."""
+LETTERS = 8
+"""Fewer different ones fit several code pages."""
+_WESTERN = re.compile(r"(?:[ -~\xa0°´\u2013\u2019]|[À-ÏÑ-ÖØ-Üß-ïñ-öø-üÿŒœŠšŽž](?![À-ÿ]{2}))*")
 _BLOCK_CHARACTERS = 1 << 17
 
 
@@ -67,6 +72,18 @@ def read_blocks(
             f"{file} cannot be read with `encoding: {encoding}`. "
             "Use a name such as utf-8 or cp1252."
         ) from None
+
+
+def garbled(names: Iterable[str], code_page: str) -> str | None:
+    """One of these names, if they give reason to doubt the guess at their code page."""
+    foreign = [name for name in names if not name.isascii()]
+    if code_page == "cp1252":
+        odd = [name for name in foreign if not _WESTERN.fullmatch(name)]
+    elif len({letter for name in foreign for letter in name if not letter.isascii()}) < LETTERS:
+        odd = foreign
+    else:
+        odd = [n for n in foreign if any(a.islower() and b.isupper() for a, b in pairwise(n))]
+    return odd[0] if odd else None
 
 
 def code_page_warnings(code_pages: dict[str, str]) -> list[str]:

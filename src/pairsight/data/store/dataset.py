@@ -29,6 +29,14 @@ class Arranged:
     notes: list[str] = field(default_factory=list)
     """How the splits were made."""
     warnings: list[str] = field(default_factory=list)
+    held_out: list[str] = field(default_factory=list)
+    """The splits that were taken from `train`."""
+    facts: dict[str, np.ndarray] = field(default_factory=dict)
+    """Arrays that follow from the images and their labels, and so enter no fingerprint."""
+    placed: dict[str, str] = field(default_factory=dict)
+    """For the next split's `Lists.placed`."""
+    remembered: bool = False
+    """Whether the splits would differ without `Lists.placed`."""
 
 
 class Dataset:
@@ -48,6 +56,12 @@ class Dataset:
         """Each image's path as the lists gave it, by id."""
         text = (self.folder / "shards" / "names.json").read_text(encoding="utf-8")
         return np.array(json.loads(text), dtype=object)
+
+    @cached_property
+    def facts(self) -> dict[str, np.ndarray]:
+        """By image id, `contents` and `signatures`; `crossing` copies; and the task's own."""
+        with np.load(self.folder / "shards" / "facts.npz") as stored:
+            return dict(stored)
 
     def fingerprint(self) -> str:
         """Of all that a trainer can read of it, but for the images' names."""

@@ -1,6 +1,5 @@
 """From a task's lists to checked, sharded images."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pairsight import formats
-from pairsight.data import images
-from pairsight.data.audit import audit_images
+from pairsight.data import copies, images
+from pairsight.data.audit import describe_copies, without_leaks
 from pairsight.data.lists import Lists, image_columns
+from pairsight.data.pictures import PICTURE, picture_of, signatures
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.shrinking import shrunk_file
 from pairsight.data.store.dataset import Arranged
@@ -25,21 +25,22 @@ from pairsight.progress import progress
 
 CHUNK = 16
 SHOWN_PROBLEMS = 200
+LARGE = 500 * 500
 
-Inspection = tuple[bytes, tuple[int, ...], int] | str
+Inspection = tuple[bytes, tuple[int, ...], np.ndarray, np.ndarray | None] | str
 Keep = Callable[[str, bytes], None]
 
 
 def _inspect(reference: str, max_side: int | None) -> Inspection:
-    """The bytes to store, and the original's size and pixel digest; or why it cannot be used."""
+    """The bytes to store, and the original's size, picture and outline; or why it is unusable."""
     try:
         content = images.read_source(reference)
         pixels = images.decode(content)
+        picture = picture_of(reference, content, pixels)
     except UserError as error:
         return str(error)
-    digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
-    content = shrunk_file(pixels, max_side) or content
-    return content, pixels.shape[:2], int.from_bytes(digest[:8], signed=True)
+    outline = copies.outline(pixels) if pixels[..., 0].size > LARGE else None
+    return shrunk_file(pixels, max_side) or content, pixels.shape[:2], picture, outline
 
 
 def _inspect_all(references: list[str], threads: int, max_side: int | None) -> Iterator[Inspection]:
@@ -58,7 +59,8 @@ def scan(
 ) -> Lists:
     """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
     references = lists.references()
-    names, sizes, contents, causes = [], [], [], {}
+    names, sizes, outlines, causes = list[str](), [], {}, {}
+    pictures = np.empty(len(references), PICTURE)
     inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1), max_side)
     with progress("Reading images", len(references), "image") as bar:
         for reference, result in zip(references, inspected, strict=True):
@@ -66,9 +68,11 @@ def scan(
             if isinstance(result, str):
                 causes[reference] = result
                 continue
+            pictures[len(names)] = result[2]
+            if result[3] is not None:
+                outlines[len(names)] = result[3]
             names.append(reference)
             sizes.append(result[1])
-            contents.append(result[2])
             if keep:
                 keep(reference, result[0])
 
@@ -85,8 +89,18 @@ def scan(
         frames[split] = frame.assign(**numbered)[good].reset_index(drop=True)
     problems = sorted({_with_code_page(problem, lists) for problem in problems})
     shapes = np.array(sizes, np.int32).reshape(-1, 2)
-    scanned = replace(lists, frames=frames, problems=problems)
-    return replace(scanned, names=names, sizes=shapes, contents=np.array(contents, np.int64))
+    scanned = replace(lists, frames=frames, problems=problems, names=names, sizes=shapes)
+    pictures = pictures[: len(names)]
+    return replace(scanned, contents=pictures["content"], pictures=pictures, outlines=outlines)
+
+
+def _with_near_copies(scanned: Lists) -> Lists:
+    def outline(image: int) -> np.ndarray:
+        kept = scanned.outlines.get(image)
+        return copies.outline(images.load(scanned.names[image])) if kept is None else kept
+
+    originals = copies.originals(scanned.pictures, outline)
+    return replace(scanned, contents=scanned.contents[originals], outlines={})
 
 
 def _with_code_page(problem: Problem, lists: Lists) -> Problem:
@@ -148,11 +162,15 @@ def prepare(
     problem_list: Path | None = None,
 ) -> tuple[Lists, Arranged]:
     """Scan, arrange and audit. The splits carry every warning but those about skipped rows."""
-    scanned = checked_scan(lists, dataset, keep, threads, problem_list)
-    arranged = arrange(scanned)
-    leaks = audit_images(arranged.images, scanned.contents, scanned.names)
-    warnings = [*lists.warnings, *arranged.warnings, *leaks]
-    return scanned, replace(arranged, notes=[*lists.notes, *arranged.notes], warnings=warnings)
+    scanned = _with_near_copies(checked_scan(lists, dataset, keep, threads, problem_list))
+    cleaned, crossing = without_leaks(scanned)
+    arranged = arrange(cleaned)
+    arranged.notes[:0], arranged.warnings[:0] = lists.notes, cleaned.warnings
+    arranged.warnings += describe_copies(scanned)
+    arranged.facts |= {"contents": scanned.contents, "signatures": signatures(scanned.pictures)}
+    arranged.facts["crossing"] = crossing
+    arranged.held_out = sorted(arranged.images.keys() - cleaned.frames.keys())
+    return scanned, arranged
 
 
 def with_skipped(warnings: list[str], scanned: Lists) -> list[str]:
@@ -177,6 +195,7 @@ def ingest(
         index = np.array(writer.index, np.int64)
         np.savez_compressed(partial / "index.npz", index=index, sizes=scanned.sizes)
         np.savez(partial / "lists.npz", allow_pickle=False, **arranged.arrays)
+        np.savez(partial / "facts.npz", allow_pickle=False, **arranged.facts)
         write_json(partial / "names.json", scanned.names, indent=0)
         if scanned.problems:
             write_csv(partial / "skipped_rows.csv", _problem_table(scanned.problems))
@@ -192,8 +211,9 @@ def ingest(
             "sources": dataset.sources(),
             "images": len(scanned.names),
             "skipped_rows": bad_rows(scanned.problems),
+            "copies_left_out": len(arranged.facts["crossing"]),
             "splits": arranged.counts,
-            "held_out": sorted(arranged.images.keys() - scanned.frames.keys()),
+            "held_out": arranged.held_out,
             "notes": arranged.notes,
             "warnings": arranged.warnings,
             "shards": writer.describe(),

@@ -54,6 +54,8 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
 
         functions = functions_of(model)
         differences = check_parity(functions, WRITERS[kind](functions, partial))
+        if model.seen:
+            model.seen.write(partial)
         files = sorted(path.name for path in partial.iterdir())
         description = {
             **formats.stamp("export"),

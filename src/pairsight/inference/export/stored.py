@@ -45,4 +45,6 @@ class Export(StoredModel):
                 f"{self.path} is damaged or incomplete ({str(error)[:200]}). Copy the whole "
                 "folder again, or export the model again."
             ) from None
-        return Model(runner, settings, description["meta"], description["calibration"])
+        return Model(
+            runner, settings, description["meta"], description["calibration"], seen=self.seen
+        )

@@ -10,7 +10,7 @@ from pairsight.data.settings import DatasetSettings
 from pairsight.data.splits import missing_fractions
 from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError, some
-from pairsight.tasks.labelled.audit import audit_classes, audit_identifiers
+from pairsight.tasks.labelled.audit import audit_classes, without_two_labels
 from pairsight.tasks.labelled.names import in_order
 from pairsight.tasks.labelled.splitting import row_groups, stratified
 
@@ -23,7 +23,7 @@ def _groups(frame: pd.DataFrame, scanned: Lists) -> np.ndarray:
 
 def split_frames(scanned: Lists, dataset: DatasetSettings) -> tuple[Frames, list[str]]:
     """The rows of train, val and test, and a note on any split that was made."""
-    frames, notes = dict(scanned.frames), []
+    frames, notes = without_two_labels(scanned)[0], []
     if fractions := missing_fractions(dataset, frames):
         rows = frames["train"]
         labels, groups = pd.factorize(rows["label"], sort=True)[0], _groups(rows, scanned)
@@ -66,7 +66,7 @@ def _classes(frames: Frames, scanned: Lists) -> list[str]:
 
 def arrange_classes(frames: Frames, scanned: Lists, notes: list[str]) -> Arranged:
     classes = _classes(frames, scanned)
-    arranged = Arranged({}, {}, {}, {"classes": classes}, notes, audit_identifiers(frames))
+    arranged = Arranged({}, {}, {}, {"classes": classes}, notes, without_two_labels(scanned)[1])
     for split, frame in frames.items():
         arranged.images[split] = frame["image"].to_numpy(np.int32)
         arranged.arrays[f"{split}_images"] = arranged.images[split]
@@ -77,7 +77,7 @@ def arrange_classes(frames: Frames, scanned: Lists, notes: list[str]) -> Arrange
             arranged.arrays[f"{split}_labels"] = labels
             arranged.counts[split]["classes"] = frame["label"].nunique()
     if classes:
-        arranged.warnings += audit_classes(frames, classes, scanned)
+        arranged.warnings += audit_classes(frames, classes)
     return arranged
 
 

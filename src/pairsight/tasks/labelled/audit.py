@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
-from pairsight.data.audit import leaking_splits
 from pairsight.data.lists import Lists
-from pairsight.errors import some
+from pairsight.errors import UserError, some
 
 IMBALANCE = 10
 
@@ -23,28 +23,34 @@ def look_alikes(names: Sequence[str], noun: str) -> list[str]:
     return []
 
 
-def _two_labels(frames: Mapping[str, pd.DataFrame], scanned: Lists) -> list[str]:
-    rows = pd.concat([frame[["image", "label"]] for frame in frames.values()])
+def without_two_labels(scanned: Lists) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The frames without the pictures that have several classes, and a warning of those."""
+    rows = pd.concat([frame[["image", "label"]] for frame in scanned.frames.values()])
     rows = rows.assign(content=scanned.contents[rows["image"]])
     rows = rows.drop_duplicates(["content", "label"])
     torn = rows[rows.duplicated("content", keep=False)]
     if torn.empty:
-        return []
+        return dict(scanned.frames), []
     first = torn[torn["content"] == torn["content"].iloc[0]][:2]
     example = " and ".join(
         f"{scanned.names[image]} as '{label}'"
         for image, label in zip(first["image"], first["label"], strict=True)
     )
-    return [
-        f"{torn['content'].nunique()} images have more than one class, by name or as copies "
-        f"(such as {example}). Keep one class for each."
-    ]
+    warning = (
+        f"{torn['content'].nunique()} images have more than one class, by name or as copies, and "
+        f"are left out (such as {example}). Keep one class for each."
+    )
+    frames = {
+        split: frame[~np.isin(scanned.contents[frame["image"]], torn["content"])]
+        for split, frame in scanned.frames.items()
+    }
+    if any(frame.empty for frame in frames.values()):
+        raise UserError(f"No usable row is left. {warning}")
+    return frames, [warning]
 
 
-def audit_classes(
-    frames: Mapping[str, pd.DataFrame], classes: Sequence[str], scanned: Lists
-) -> list[str]:
-    warnings = _two_labels(frames, scanned) + look_alikes(classes, "classes")
+def audit_classes(frames: Mapping[str, pd.DataFrame], classes: Sequence[str]) -> list[str]:
+    warnings = look_alikes(classes, "classes")
     sizes = frames["train"]["label"].value_counts()
     if sizes.iloc[0] >= IMBALANCE * sizes.iloc[-1]:
         warnings.append(
@@ -63,13 +69,3 @@ def audit_classes(
             "nothing of them."
         )
     return warnings
-
-
-def audit_identifiers(frames: Mapping[str, pd.DataFrame]) -> list[str]:
-    known = {split: set(f["identifier"]) - {""} for split, f in frames.items() if "identifier" in f}
-    return [
-        f"{len(shared)} identifiers are in both {first} and {second} ({some(shared)}). "
-        "Held-out figures will be too good: keep each in one split."
-        for first, second in leaking_splits(list(known))
-        if (shared := sorted(known[first] & known[second]))
-    ]

@@ -23,6 +23,7 @@ UNTRAINED = "untrained:"
 """What the name of such an embedding has before its backbone's."""
 
 BATCH_BYTES = 16 << 20
+MOST_REMEMBERED = 2_000_000
 
 
 def compare(
@@ -80,6 +81,23 @@ class Encoded:
         return self.compare(a, b)["score"]
 
 
+class Remembering(Encoded):
+    """For several rankings of the same images, whose shortlists differ little."""
+
+    def __init__(self, encoded: Encoded) -> None:
+        self.model, self.images, self.features = encoded.model, encoded.images, encoded.features
+        self._pairs, self._scores = np.empty(0, np.int64), np.empty(0, np.float32)
+
+    def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        if (pairs := np.asarray(a, np.int64) << 32 | b).size + len(self._pairs) > MOST_REMEMBERED:
+            return super().scores(a, b)
+        if len(new := np.setdiff1d(pairs, self._pairs)):
+            scores = np.append(self._scores, super().scores(new >> 32, new & 0xFFFFFFFF))
+            order = np.argsort(known := np.append(self._pairs, new))
+            self._pairs, self._scores = known[order], scores[order]
+        return np.asarray(self._scores[np.searchsorted(self._pairs, pairs)])
+
+
 class EncodedFromLower(Encoded):
     """The same, from the maps that `lower_maps.with_lower_maps` keeps."""
 
@@ -101,6 +119,11 @@ class EncodedOnDemand:
     def __init__(self, model: Model[RunSettings], load: Callable[[int], np.ndarray]) -> None:
         self.model, self.load, self.parts = model, load, list[Encoded]()
 
+    def embeddings(self, images: np.ndarray) -> np.ndarray:
+        """Of images that are not yet encoded, and that pairs will need."""
+        self.parts.append(Encoded(self.model, self.load, images))
+        return self.parts[-1].embeddings(images)
+
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         new = np.setdiff1d([a, b], np.concatenate([a[:0], *(part.images for part in self.parts)]))
         if len(new):
@@ -108,6 +131,9 @@ class EncodedOnDemand:
         scores = np.empty(len(a), np.float32)
         for one, other in product(self.parts, repeat=2):
             if (own := np.isin(a, one.images) & np.isin(b, other.images)).any():
+                if one is other:
+                    scores[own] = one.scores(a[own], b[own])
+                    continue
                 rows = np.searchsorted(one.images, a[own]), np.searchsorted(other.images, b[own])
                 scores[own] = compare(self.model, one.features, other.features, *rows)["score"]
         return scores

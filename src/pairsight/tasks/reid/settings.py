@@ -23,14 +23,19 @@ Scale = Annotated[float, Field(gt=0, le=2)]
 class AugmentSettings(Settings):
     crop: bool = False
     """Keep 70% to 100% of the area, at about the network's aspect ratio."""
-    flip: bool = True
-    """Mirror half of the images. Turn it off for writing."""
+    flip: bool | None = None
+    """Mirror half of the images. By default only if an individual matches its mirror image as well
+    as itself, and no list gives left and right sides."""
     shift: float = Field(0, ge=0, le=0.5)
     """Move by up to this share of the height."""
     erase: Share = 0
     """The chance of greying out a rectangle."""
     rotate: float = Field(0, ge=0, le=180)
     """Rotate by up to this many degrees."""
+
+    def flips(self) -> bool:
+        """`Task.adapt` turns it off where it would harm."""
+        return self.flip is not False
 
 
 class HardNegativeSettings(Settings):
@@ -133,6 +138,14 @@ class ReidRun(RunSettings):
             (height, width) if k == 1 else (8 * round(height * k / 8), 8 * round(width * k / 8))
             for k in self.grow or [1]
         ]
+
+    def held(self) -> list[str]:
+        return ["flip"] if self.augment.flip else []
+
+    def training_key(self) -> dict[str, Any]:
+        key = super().training_key()
+        key["augment"]["flip"] = self.augment.flips()
+        return key
 
     def grows(self) -> bool:
         return set(self.grow or [1]) != {1}

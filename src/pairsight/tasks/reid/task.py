@@ -16,6 +16,7 @@ from pairsight.tasks.reid.data import arrange, lists
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
+from pairsight.tasks.reid.models import mirroring
 from pairsight.tasks.reid.models.fitted.auto import make_fitted
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
 from pairsight.tasks.reid.models.rescorer.making import make_rescorer
@@ -51,9 +52,13 @@ class Reid(Task[ReidDataset, ReidRun]):
         return samplers.make_sampler(settings, data)
 
     def adapt(self, settings: ReidRun, data: Dataset, on_cpu: bool) -> tuple[Json, str]:
+        if isinstance(settings, FittedRun) and not (settings.effort or settings.gradient_run()):
+            return {}, ""
+        keys, reason = mirroring.adapt(settings, data)
         if isinstance(settings, TrainedRun) and settings.gradient_run():
-            return adapting.adapt(settings, data, on_cpu)
-        return {}, ""
+            more, why = adapting.adapt(settings, data, on_cpu)
+            return more | keys, ", and ".join(filter(None, [why, reason]))
+        return keys, reason
 
     def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
         from pairsight.tasks.reid.models.fitted.network import FittedNetwork

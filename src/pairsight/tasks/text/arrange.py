@@ -13,6 +13,9 @@ from pairsight.errors import UserError
 from pairsight.tasks.text.settings import TextDataset
 from pairsight.tasks.text.words import Split, Words, polygons
 
+FEW_WORDS, MOST_FAULTY = 5, 0.2
+"""Real sets have a few stray words. More mean that all the corners are wrong."""
+
 
 def _split(frame: pd.DataFrame, scanned: Lists) -> Split:
     all_words = []
@@ -44,6 +47,12 @@ def _audit(name: str, split: Split, scanned: Lists) -> list[str]:
         ),
         "cover less than a pixel": (areas < 1, "Give corners in pixels, not as fractions."),
     }
+    for fault, (found, remedy) in faults.items():
+        if found.sum() > max(FEW_WORDS, len(found) * MOST_FAULTY):
+            raise UserError(
+                f"{found.sum():,} of the {len(found):,} words of {name} {fault} (such as in "
+                f"{scanned.names[owners[found][0]]}). {remedy}"
+            )
     return [
         f"{found.sum()} words of {name} {fault} (such as in {scanned.names[owners[found][0]]}). "
         f"{remedy}"
@@ -63,6 +72,9 @@ def arrange(scanned: Lists, dataset: TextDataset) -> Arranged:
     if fractions := missing_fractions(dataset, frames):
         whole = frames["train"]
         places = assign(len(whole), fractions, np.random.default_rng(dataset.split_seed), least=1)
+        # Copies of a picture follow the first.
+        _, firsts, rows = np.unique(scanned.contents[whole["image"]], True, True)
+        places = places[firsts[rows]]
         frames |= {name: whole[places == name] for name in ("train", *fractions)}
         if any(frame.empty for frame in frames.values()):
             raise UserError(

@@ -15,17 +15,20 @@ from pairsight.data.lists.parts import SPLITS
 from pairsight.data.splits import missing_fractions
 from pairsight.data.store.dataset import Arranged
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data import audit, encounters, oversized, path_groups
+from pairsight.tasks.reid.data import audit, encounters, facts, path_groups
+from pairsight.tasks.reid.data.cleaning import Cleaned, cleaned, pairs_of
 from pairsight.tasks.reid.data.identities import (
     UNKNOWN,
     Members,
     connect,
     held_out_pairs,
     pairs_with_catalogue,
+    without_copies,
 )
+from pairsight.tasks.reid.data.lists.sides import FLANKS
 from pairsight.tasks.reid.data.settings import ReidDataset
-from pairsight.tasks.reid.data.spelling import audit_spelling
 from pairsight.tasks.reid.data.splitting import split_members, split_pairs
+from pairsight.tasks.reid.data.visits import dated_by_clock
 
 
 @dataclass
@@ -36,16 +39,16 @@ class _Splits:
     """For a split made from a pair list, how many of its last pairs are drawn negatives."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    names: list[str] | None = None
+    """For each member of `train`, the name of its individual, if a list or a path gives one."""
+    placed: dict[str, str] = field(default_factory=dict)
+    remembered: bool = False
 
     def counts(self, split: str) -> dict[str, int]:
         counts = _counts(self.members[split], self.pairs.get(split))
         if (drawn := self.drawn.get(split)) is not None:
             counts |= {"listed_negatives": counts["negatives"] - drawn, "drawn_negatives": drawn}
         return counts
-
-
-def _pairs(frame: pd.DataFrame) -> np.ndarray:
-    return np.asarray(frame[["image_a", "image_b", "label"]].to_numpy(np.int32))
 
 
 def _values(scanned: Lists, column: str) -> pd.Index:
@@ -55,15 +58,9 @@ def _values(scanned: Lists, column: str) -> pd.Index:
 
 
 def _members(
-    frame: pd.DataFrame, names: list[str], identities: pd.Index, cameras: pd.Index, times: pd.Index
+    frame: pd.DataFrame, identities: pd.Index, cameras: pd.Index, times: pd.Index
 ) -> Members:
     frame = frame.drop_duplicates(["image", "identity"])
-    if len(twice := frame[frame["image"].duplicated()]):
-        row = twice.iloc[0]
-        raise UserError(
-            f"{row['file']}, row {row['row']}: {names[row['image']]} is listed under two "
-            "identities. Keep one of its rows."
-        )
     return Members(
         frame["image"].to_numpy(),
         identities.get_indexer(frame["identity"].astype(object)),
@@ -92,19 +89,15 @@ def _labels(scanned: Lists, ordered: bool = False) -> tuple[pd.Index, pd.Index, 
 
 def describe(scanned: Lists) -> dict[str, Any]:
     frame = scanned.first_list()
-    if "label" not in frame:
-        counts = _counts(_members(frame, scanned.names, *_labels(scanned)), None)
-        warnings = audit_spelling(frame["identity"]) + audit.audit_copies(scanned)
-        return counts | {"unlabelled": scanned.meta.get("unlabelled", 0), "warnings": warnings}
-    pairs = _pairs(frame)
-    members = connect(pairs)
-    warnings = audit.audit_pairs(frame, pairs, members)
-    return _counts(members, pairs) | {"unlabelled": 0, "warnings": warnings}
+    if "label" in frame:
+        return _counts(connect(pairs := pairs_of(frame)), pairs) | {"unlabelled": 0}
+    counts = _counts(_members(frame, *_labels(scanned)), None)
+    return counts | {"unlabelled": scanned.meta.get("unlabelled", 0)}
 
 
 def _check_usable(split: str, members: Members, pairs: np.ndarray | None, source: str) -> None:
     if split == "train" or pairs is None:
-        sizes = [len(group) for group in members.groups]
+        sizes = [len(group) for group in members.groups if len(group)] or [0]
         if len(sizes) < 2 or max(sizes) < 2:
             raise UserError(
                 f"{source}: the {split} split has {len(sizes)} identities, the largest with "
@@ -130,8 +123,37 @@ def _settle_encounters(splits: _Splits, source: str) -> None:
         )
 
 
+def _given(found: Cleaned, labels: tuple[pd.Index, ...], distractors: np.ndarray) -> _Splits:
+    """The splits that the lists give."""
+    scanned, given = found.scanned, _Splits(warnings=list(found.warnings))
+    for split, frame in scanned.frames.items():
+        if "label" not in frame:
+            members = _members(frame, *labels)
+            # Distractors share a label, not an identity, so they belong in a gallery alone.
+            kept = ~np.isin(members.identities, distractors) | (split in SPLITS[3:])
+            given.members[split] = members.where(kept)
+            if split == "train":
+                given.names = list(labels[0][members.identities[kept]])
+            continue
+        given.pairs[split] = pairs = pairs_of(frame)
+        by_path = path_groups.fitting_groups(scanned.names, pairs)
+        members = connect(pairs, by_path and path_groups.undisputed(by_path, pairs))
+        given.members[split] = members
+        given.warnings += audit.audit_pairs(frame, pairs)
+        if split == "train":
+            given.names = by_path and list(by_path.labels[by_path.numbers[members.images]])
+            if by_path or not {"val", "test"} <= scanned.frames.keys():
+                source = frame["file"].iloc[0]
+                given.warnings += audit.audit_sparse(source, connect(pairs), members, bool(by_path))
+    return given
+
+
 def _hold_out(
-    splits: _Splits, fractions: dict[str, float], dataset: ReidDataset, rng: np.random.Generator
+    splits: _Splits,
+    fractions: dict[str, float],
+    dataset: ReidDataset,
+    found: Cleaned,
+    rng: np.random.Generator,
 ) -> None:
     """Take the splits of `fractions` from train."""
     whole, listed = splits.members["train"], splits.pairs.get("train")
@@ -139,7 +161,13 @@ def _hold_out(
         parts, note = encounters.split_by_encounter(whole, fractions, dataset.train)
         splits.notes.append(note)
     else:
-        parts = split_members(whole, fractions, rng, dataset.train, listed)
+        parts, splits.placed, splits.remembered = split_members(
+            whole, fractions, dataset, found, splits.names, listed
+        )
+        # A kept model is known by its held-out pairs too, which are drawn after these numbers.
+        sizes = np.array([len(group) for group in whole.groups])
+        for count in (np.sum(sizes > 1), np.sum(sizes == 1)):
+            rng.permutation(count)
         splits.notes.append(f"Split from train by identity: {' and '.join(sorted(fractions))}.")
         if listed is not None:
             divided, splits.drawn, note = split_pairs(listed, parts, rng)
@@ -166,29 +194,12 @@ def _match_with_catalogue(splits: _Splits, limit: int, rng: np.random.Generator)
     return done
 
 
-def _audit_sources(
-    scanned: Lists, given: _Splits, made: dict[str, Members], names: list[str], ignored: np.ndarray
-) -> list[str]:
-    """`made` is what has become of the train split of `given`."""
-    warnings = []
-    for split, frame in scanned.frames.items():
-        members = given.members[split]
-        parts = made if split == "train" else {split: members}
-        if (pairs := given.pairs.get(split)) is None:
-            warnings += oversized.audit_names(members, parts, names, ignored)
-            continue
-        groups = path_groups.fitting_groups(scanned.names, pairs)
-        if len(parts) > 1:
-            warnings += audit.audit_sparse(frame["file"].iloc[0], parts, scanned.names, groups)
-        warnings += oversized.audit_pairs(frame, pairs, members, parts, groups)
-        warnings += audit.audit_pairs(frame, pairs, members)
-    if named := [frame["identity"] for frame in scanned.frames.values() if "identity" in frame]:
-        warnings += audit_spelling(pd.concat(named)) + audit.audit_copies(scanned)
-    return warnings
-
-
 def _complete(
-    splits: _Splits, dataset: ReidDataset, distractors: np.ndarray, rng: np.random.Generator
+    splits: _Splits,
+    dataset: ReidDataset,
+    distractors: np.ndarray,
+    known: dict[str, np.ndarray],
+    rng: np.random.Generator,
 ) -> None:
     """Give validation and test their pairs, and refuse a split that is of no use."""
     members, pairs = splits.members, splits.pairs
@@ -200,24 +211,23 @@ def _complete(
         source = dataset.sources().get(split, dataset.train)
         _check_usable(split, members[split], pairs.get(split), source)
         if split != "train" and split not in pairs:
-            pairs[split] = held_out_pairs(members[split], dataset.held_out_pairs, rng)
+            apart = facts.across_visits(members[split], known)
+            pairs[split] = held_out_pairs(apart, dataset.held_out_pairs, rng)
+        elif split == "val":
+            pairs[split] = without_copies(pairs[split], known["contents"])
 
 
 def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
     rng, by_encounter = np.random.default_rng(dataset.split_seed), dataset.split_by == "encounter"
-    labels, given = _labels(scanned, by_encounter), _Splits()
-    names, distractors = list(labels[0]), labels[0].get_indexer(scanned.meta.get("distractors", []))
-    for split, frame in scanned.frames.items():
-        if "label" in frame:
-            given.pairs[split] = _pairs(frame)
-            given.members[split] = connect(given.pairs[split])
-            continue
-        members = _members(frame, scanned.names, *labels)
-        # Distractors share a label, not an identity, so they belong in a gallery alone.
-        kept = ~np.isin(members.identities, distractors) | (split in SPLITS[3:])
-        given.members[split] = members.where(kept)
-
-    splits = _Splits(dict(given.members), dict(given.pairs))
+    by_clock, said = dataset.columns.get("encounter", "") is not None, len(scanned.notes)
+    found = cleaned(dated_by_clock(scanned) if by_clock else scanned, dataset)
+    scanned = found.scanned
+    labels = _labels(scanned, by_encounter)
+    distractors = labels[0].get_indexer(scanned.meta.get("distractors", []))
+    splits = _given(found, labels, distractors)
+    splits.notes += scanned.notes[said:]
+    listed = set(splits.pairs)
+    known = facts.gather(scanned, splits.members, splits.members.keys() - listed, by_clock)
     if not by_encounter:
         _settle_encounters(splits, dataset.train)
     fractions = missing_fractions(dataset, splits.members)
@@ -225,22 +235,20 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
         fractions.pop("test", None)
     try:
         if fractions:
-            _hold_out(splits, fractions, dataset, rng)
+            _hold_out(splits, fractions, dataset, found, rng)
     except UserError as error:
-        whole = {"train": given.members["train"]}
-        found = _audit_sources(scanned, given, whole, names, distractors)
-        raise UserError(" ".join([str(error), *found])) from None
+        raise UserError(" ".join([str(error), *splits.warnings])) from None
     made = {split: splits.members[split] for split in ("train", *fractions)}
     later = _match_with_catalogue(splits, dataset.held_out_pairs, rng) if by_encounter else []
-    paired = given.pairs.keys() | (made.keys() if "train" in given.pairs else set())
+    paired = listed | (made.keys() if "train" in listed else set())
     named = [split for split in splits.members if split not in paired]
-    splits.warnings += _audit_sources(scanned, given, made, names, distractors)
     if by_encounter:
         splits.warnings += encounters.audit_order(scanned) if fractions else []
     else:
         compared = {split: splits.members[split] for split in named}
-        splits.warnings += audit.audit_identities(compared, names, distractors)
-    _complete(splits, dataset, distractors, rng)
+        splits.warnings += audit.audit_identities(compared, list(labels[0]), distractors)
+    known["scenes"] = facts.scenes(scanned, splits.members, known["individuals"])
+    _complete(splits, dataset, distractors, known | {"contents": scanned.contents}, rng)
     if junk := scanned.meta.get("junk"):
         splits.notes.append(f"{junk:,} junk images (identity -1) are left out.")
 
@@ -250,11 +258,16 @@ def arrange(scanned: Lists, dataset: ReidDataset) -> Arranged:
         arrays |= splits.members[split].to_arrays(split)
     meta = {key: value for key, value in scanned.meta.items() if key in ("protocol", "split")}
     meta |= {"identities": len(made["train"].groups), "named_splits": sorted(named)}
+    meta |= {"later_splits": later} if later else {}
+    meta |= {"flanks": True} if FLANKS & {*_values(scanned, "side")} else {}
     return Arranged(
         arrays,
         images={s: splits.members[s].images for s in order if s in scanned.frames or s in made},
         counts={split: splits.counts(split) for split in order},
-        meta=meta | ({"later_splits": later} if later else {}),
+        meta=meta,
         notes=splits.notes,
         warnings=splits.warnings,
+        facts=known,
+        placed=splits.placed,
+        remembered=splits.remembered,
     )

@@ -1,7 +1,7 @@
 """Identities, and pairs drawn from them. Pairs are rows of (image a, image b, label)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,24 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 UNKNOWN = -1
+
+
+def grouped(numbers: np.ndarray) -> list[np.ndarray]:
+    """The positions of each value, from the lowest up."""
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+def components(size: int, edges: np.ndarray) -> np.ndarray:
+    """A number for each of `size` nodes, which those share that the (edges, 2) connect."""
+    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def chained(items: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Edges that connect the items of each label."""
+    order = np.argsort(labels, kind="stable")
+    return np.column_stack([items[order[:-1]], items[order[1:]]])[np.diff(labels[order]) == 0]
 
 
 @dataclass(frozen=True)
@@ -51,8 +69,11 @@ class Members:
     @cached_property
     def groups(self) -> list[np.ndarray]:
         """The positions of each identity's images."""
-        order = np.argsort(self.identities, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.identities[order])) + 1)
+        return grouped(self.identities)
+
+    def with_visits(self, visits: np.ndarray | None) -> "Members":
+        """With these, which are by image id, as the encounters."""
+        return replace(self, encounters=None if visits is None else visits[self.images])
 
     def positions(self, images: np.ndarray) -> np.ndarray:
         """Of images that are all among the members."""
@@ -69,14 +90,16 @@ def _places(images: np.ndarray) -> np.ndarray:
     return places
 
 
-def connect(pairs: np.ndarray) -> Members:
-    """A pair list's images. Its identities are the components that positive pairs connect."""
+def connect(pairs: np.ndarray, labels: np.ndarray | None = None) -> Members:
+    """A pair list's images. Its identities are the components that positive pairs connect.
+
+    Images that have the same of the `labels`, which are by image id, are connected too.
+    """
     images = np.flatnonzero(np.bincount(pairs[:, :2].ravel())).astype(pairs.dtype)
-    a, b = _places(images)[pairs[pairs[:, 2] == 1, :2]].T
-    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(images), len(images)))
-    return Members(
-        images, connected_components(graph, directed=False)[1], np.full(len(images), UNKNOWN)
-    )
+    edges = _places(images)[pairs[pairs[:, 2] == 1, :2]]
+    if labels is not None:
+        edges = np.concatenate([edges, chained(np.arange(len(images)), labels[images])])
+    return Members(images, components(len(images), edges), np.full(len(images), UNKNOWN))
 
 
 def as_pairs(members: Members, a: np.ndarray, b: np.ndarray, label: int) -> np.ndarray:
@@ -130,6 +153,12 @@ def held_out_pairs(members: Members, limit: int, rng: np.random.Generator) -> np
     return np.concatenate([chosen, fill_negatives(members, chosen[:0], len(chosen), rng)])
 
 
+def without_copies(pairs: np.ndarray, contents: np.ndarray) -> np.ndarray:
+    """Without the positives that show one picture twice, unless there are no others."""
+    copies = (pairs[:, 2] == 1) & (contents[pairs[:, 0]] == contents[pairs[:, 1]])
+    return pairs[~copies] if copies.sum() < pairs[:, 2].sum() else pairs
+
+
 def pairs_with_catalogue(
     later: Members, catalogue: Members, limit: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -142,7 +171,7 @@ def pairs_with_catalogue(
         if (own := entries.get(later.identities[group[0]])) is not None:
             a, b = np.meshgrid(rng.permutation(later.images[group])[:50], rng.permutation(own)[:50])
             found.append(np.column_stack([a.ravel(), b.ravel(), np.ones(a.size)]))
-    positives = rng.permutation(np.concatenate(found))[: limit // 2]
+    positives = rng.permutation(np.concatenate([np.empty((0, 3)), *found]))[: limit // 2]
     a, b = (rng.integers(len(side), size=8 * len(positives) + 16) for side in (later, catalogue))
     drawn = np.column_stack([later.images[a], catalogue.images[b], np.zeros(len(a))])
     negatives = distinct(drawn[later.identities[a] != catalogue.identities[b]], len(positives))

@@ -1,25 +1,23 @@
 """One identity that is far larger than the others, as wrong labels make it."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from pairsight.tasks.reid.data.identities import Members
 
-SHOWN_ROWS = 10
 _TREES = 8
 
 
-def oversized(members: Members) -> list[np.ndarray]:
-    """The positions of each identity with over 4 times the usual size and a fifth of the images,
-    or with over 50 times that size; the largest first."""
+def oversized(members: Members) -> tuple[list[np.ndarray], int]:
+    """The positions of each giant identity, the largest first, and a size that would be normal.
+
+    A giant has over 4 times the usual size and a fifth of the images, or 50 times that size.
+    """
     groups = sorted((g for g in members.groups if len(g) > 1), key=len, reverse=True)
     usual = np.median([len(group) for group in groups[1:]] or [2])
     least = min(max(4 * usual, len(members) / 5), 50 * usual)
-    return [group for group in groups if len(group) > least]
+    return [group for group in groups if len(group) > least], int(4 * usual)
 
 
 def _joining(ends: np.ndarray) -> np.ndarray:
@@ -44,49 +42,9 @@ def _joining(ends: np.ndarray) -> np.ndarray:
     return np.asarray(likely[alone & (loads[likely] > 0)])
 
 
-def _shares(images: np.ndarray, splits: Mapping[str, Members]) -> str:
-    shares = {split: np.isin(members.images, images).mean() for split, members in splits.items()}
-    return " and ".join(f"{share:.0%} of {split}" for split, share in shares.items() if share)
-
-
-def audit_pairs(
-    frame: pd.DataFrame,
-    pairs: np.ndarray,
-    members: Members,
-    splits: Mapping[str, Members],
-    by_path: np.ndarray | None,
-) -> list[str]:
-    """`pairs` are the rows of `frame`, whose `members` went to `splits`."""
-    warnings = []
-    for group in oversized(members)[:3]:
-        images = members.images[group]
-        rows = np.flatnonzero((pairs[:, 2] == 1) & np.isin(pairs[:, 0], images))
-        if by_path is None:
-            rows = rows[_joining(pairs[rows, :2])]
-        else:
-            rows = rows[by_path[pairs[rows, 0]] != by_path[pairs[rows, 1]]]
-        lines = list(map(str, dict.fromkeys(frame["row"].iloc[rows])))
-        shown = ", ".join(lines[:SHOWN_ROWS]) + ", ..." * (len(lines) > SHOWN_ROWS)
-        warnings.append(
-            f"{frame['file'].iloc[0]}: positive pairs connect {len(images):,} images into one "
-            f"giant identity, {_shares(images, splits)}. "
-            + (
-                f"The rows most likely to join different individuals: {shown}. Check their labels."
-                if lines
-                else "No single row stands out. If it is one individual, it outweighs the others."
-            )
-        )
-    return warnings
-
-
-def audit_names(
-    members: Members, splits: Mapping[str, Members], names: Sequence[str], ignored: np.ndarray
-) -> list[str]:
-    """`members` went to `splits`. Distractors are `ignored`."""
-    members = members.where(~np.isin(members.identities, ignored))
-    return [
-        f"The identities are imbalanced: '{names[members.identities[group[0]]]}' is a giant one, "
-        f"with {len(group):,} images, {_shares(members.images[group], splits)}. If that name means "
-        '"not identified", set `unknown_identity` to it.'
-        for group in oversized(members)[:3]
-    ]
+def joining_rows(pairs: np.ndarray, images: np.ndarray, by_path: np.ndarray | None) -> np.ndarray:
+    """The positive pairs among `images` that most likely join different individuals."""
+    rows = np.flatnonzero((pairs[:, 2] == 1) & np.isin(pairs[:, 0], images))
+    if by_path is None:
+        return np.asarray(rows[_joining(pairs[rows, :2])])
+    return np.asarray(rows[by_path[pairs[rows, 0]] != by_path[pairs[rows, 1]]])

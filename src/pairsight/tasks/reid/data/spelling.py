@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from pairsight.errors import some
+from pairsight.errors import UserError, some
 
 _MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
 _DATE = re.compile(
@@ -26,7 +26,9 @@ def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lstrip("0") for word in re.findall(r"\d+|[^\d\s_.,'#/:-]+", text))
 
 
-def _alike(sizes: pd.Series) -> list[list[str]]:
+def alike(identities: pd.Series) -> list[list[str]]:
+    """The names that may be spellings of one. `identities` has a name for each image."""
+    sizes = identities.astype(object).value_counts().sort_index()
     by_words = defaultdict(list)
     for name in sizes.index:
         by_words[_words(name)].append(name)
@@ -48,26 +50,32 @@ def _alike(sizes: pd.Series) -> list[list[str]]:
     return groups
 
 
+def refuse_rounded(identities: pd.Series) -> None:
+    """A spreadsheet gives long numbers that differ only in their last digits one name."""
+    names = sorted(identities.unique())
+    long = [name for name in names if len(name) > 15 and name.isdecimal()]
+    cut = long if len(long) > 1 and not any(name[15:].strip("0") for name in long) else []
+    if rounded := [name for name in names if _ROUNDED.fullmatch(name)] + cut:
+        raise UserError(
+            f"{len(rounded):,} identities look like rounded numbers that a spreadsheet has made "
+            f"({some(rounded)}), which joins individuals. Import the original column as text, or "
+            "put a letter before each name."
+        )
+
+
 def audit_spelling(identities: pd.Series) -> list[str]:
-    """`identities` has a name for each image."""
-    sizes, warnings = identities.astype(object).value_counts().sort_index(), []
-    if groups := _alike(sizes):
-        shown = "; ".join(" and ".join(f"'{name}'" for name in names) for names in groups[:_SHOWN])
+    names, warnings = sorted(identities.unique()), []
+    if groups := alike(identities):
+        shown = "; ".join(" and ".join(f"'{name}'" for name in own) for own in groups[:_SHOWN])
         warnings.append(
             f"{sum(map(len, groups)):,} identities are spelled almost like another, and count as "
-            f"different individuals: {shown}{'; ...' * (len(groups) > _SHOWN)}. Where they are "
-            "one, spell it one way."
+            f"different individuals of one split: {shown}{'; ...' * (len(groups) > _SHOWN)}. Where "
+            "they are one, spell it one way."
         )
-    long = [name for name in sizes.index if len(name) > 15 and name.isdecimal()]
-    cut = long if len(long) > 1 and not any(name[15:].strip("0") for name in long) else []
-    dates = [name for name in sizes.index if _DATE.fullmatch(name)]
-    changed = {
-        "rounded numbers": [name for name in sizes.index if _ROUNDED.fullmatch(name)] + cut,
-        "dates": dates if len(dates) < len(sizes) else [],
-    }
-    return warnings + [
-        f"{len(names):,} identities look like {kind} that a spreadsheet has made ({some(names)}), "
-        "which can join or split individuals. Import the original column as text."
-        for kind, names in changed.items()
-        if names
-    ]
+    if 0 < len(dates := [name for name in names if _DATE.fullmatch(name)]) < len(names):
+        warnings.append(
+            f"{len(dates):,} identities look like dates that a spreadsheet has made "
+            f"({some(dates)}), which can join or split individuals. Import the original column as "
+            "text."
+        )
+    return warnings

@@ -1,45 +1,88 @@
 """Validation and test splits by identity, so that no identity is in two of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pairsight.data.splits import assign
+from pairsight.data.splits import mark, path_mark
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data.identities import Members, distinct, fill_negatives
+from pairsight.tasks.reid.data import placing
+from pairsight.tasks.reid.data.cleaning import Cleaned
+from pairsight.tasks.reid.data.identities import (
+    Members,
+    chained,
+    components,
+    distinct,
+    fill_negatives,
+    grouped,
+)
+from pairsight.tasks.reid.data.placing import Unit
+from pairsight.tasks.reid.data.settings import ReidDataset
 
-LEAST_IDENTITIES = 2
+
+def _units(
+    members: Members, found: Cleaned, names: Sequence[str] | None
+) -> tuple[list[Unit], np.ndarray]:
+    """Also each member's unit. `names` has one for each member."""
+    scanned, rows = found.scanned, np.arange(len(members))
+    links, contents = np.concatenate(found.links), scanned.contents[members.images]
+    edges = [chained(rows, members.identities), chained(rows, contents)]
+    edges.append(members.positions(links[np.isin(links, members.images).all(axis=1)]))
+    numbers, units = components(len(members), np.concatenate(edges)), []
+    for own in grouped(numbers):
+        images = members.images[own]
+        called = sorted({names[row] for row in own}) if names else []
+        pictures = [mark("picture", content) for content in sorted(contents[own].tolist())]
+        paths = [path_mark(scanned.names[image]) for image in images if scanned.placed]
+        units.append(
+            Unit(
+                key=called[0] if called else str(scanned.contents[images.min()]),
+                names=[mark("name", name) for name in called],
+                pictures=pictures + paths,
+                repeated=int((np.unique(members.identities[own], return_counts=True)[1] > 1).sum()),
+                trains=not {*found.giants}.isdisjoint(images.tolist()),
+            )
+        )
+    return units, numbers
 
 
 def split_members(
     members: Members,
     fractions: Mapping[str, float],
-    rng: np.random.Generator,
-    source: str,
+    dataset: ReidDataset,
+    found: Cleaned,
+    names: Sequence[str] | None,
     pairs: np.ndarray | None = None,
-) -> dict[str, Members]:
-    """With the `pairs` that gave the members, an image without a positive follows its partners."""
-    sizes = np.array([len(group) for group in members.groups])
-    places = np.empty(len(sizes), dtype=object)
-    # Identities with one image give no positive pair, so they do not count towards the least.
-    places[sizes > 1] = assign(int((sizes > 1).sum()), fractions, rng, LEAST_IDENTITIES)
-    places[sizes == 1] = assign(int((sizes == 1).sum()), fractions, rng)
-    if (places[sizes > 1] == "train").sum() < LEAST_IDENTITIES:
+) -> tuple[dict[str, Members], dict[str, str], bool]:
+    """Each split, the record of them, and whether the earlier record made a difference.
+
+    With the `pairs` that gave the members, an image without a positive follows its partners.
+    """
+    units, numbers = _units(members, found, names)
+    repeated = np.array([unit.repeated for unit in units])
+
+    def places_under(placed: Mapping[str, str]) -> np.ndarray:
+        places, known = placing.place(units, fractions, dataset.split_seed, placed)
+        if pairs is None:
+            return places
+        negatives = numbers[members.positions(pairs[pairs[:, 2] == 0, :2])]
+        return _following(places, (repeated == 0) & ~known, negatives)
+
+    places, splits = places_under(found.scanned.placed), ("train", *fractions)
+    if any(repeated[places == split].sum() < placing.LEAST for split in splits):
         raise UserError(
-            f"{source} cannot be split by identity: it has {(sizes > 1).sum()} identities with two "
-            f"or more images, and each of {len(fractions) + 1} splits needs {LEAST_IDENTITIES}. "
-            f"The largest holds {sizes.max()} of {len(members)} images (in a pair list, one wrong "
-            "positive pair joins two identities, and so do labels in which 1 means different: see "
-            f"`same_label`). Add identities, or give {' and '.join(f'`{s}`' for s in fractions)} "
-            "lists of your own."
+            f"{dataset.train} cannot be split by identity: it has {repeated.sum()} identities with "
+            f"two or more images, and each of {len(splits)} splits needs {placing.LEAST}. The "
+            f"largest holds {np.bincount(numbers).max()} of {len(members)} images (in a pair list, "
+            "one wrong positive pair joins two identities, and so do labels in which 1 means "
+            "different: see `same_label`). Add identities, or give "
+            f"{' and '.join(f'`{s}`' for s in fractions)} lists of your own."
         )
-    of_image = np.unique(members.identities, return_inverse=True)[1]
-    if pairs is not None:
-        negatives = of_image[members.positions(pairs[pairs[:, 2] == 0, :2])]
-        places = _following(places, sizes == 1, negatives)
-    return {split: members.where(places[of_image] == split) for split in ("train", *fractions)}
+    remembered = bool(found.scanned.placed) and bool((places != places_under({})).any())
+    parts = {split: members.where(places[numbers] == split) for split in splits}
+    return parts, placing.record(units, places), remembered
 
 
 def _following(places: np.ndarray, loose: np.ndarray, negatives: np.ndarray) -> np.ndarray:

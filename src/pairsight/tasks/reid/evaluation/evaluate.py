@@ -1,6 +1,7 @@
 """Verification and ranking on the test split."""
 
 import logging
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,8 +12,15 @@ from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation.results import Evaluation
 from pairsight.files import csv_text
-from pairsight.tasks.reid.encoding import RESCORES, SHOWS_UNTRAINED, Encoded
-from pairsight.tasks.reid.evaluation import figures, leaks, protocol, untrained, verification
+from pairsight.tasks.reid.encoding import RESCORES, SHOWS_UNTRAINED, Encoded, Remembering
+from pairsight.tasks.reid.evaluation import (
+    figures,
+    headline,
+    leaks,
+    protocol,
+    untrained,
+    verification,
+)
 from pairsight.tasks.reid.evaluation.ranking import Ranking
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
 from pairsight.tasks.reid.settings import ReidEvaluation, ReidRun
@@ -127,7 +135,10 @@ def _add_ranking(
         search.shortlist(RESCORES in encoded.model.runner.traits or bool(options.shortlist_run))
     )
     search = search.limited(options.queries or (MOST_RESCORED if rescores else MOST_QUERIES))
-    result = search.rank(embed, encoded if rescores else None, options.rerank)
+    rank = partial(
+        Search.rank, embed=embed, matcher=encoded if rescores else None, rerank=options.rerank
+    )
+    result = rank(search)
     evaluation.metrics = result.metrics() | evaluation.metrics
     if rescores:
         _add_shortlist(evaluation, search, result, embed)
@@ -136,8 +147,7 @@ def _add_ranking(
     evaluation.headline[:0] = (
         ["rank1", "rank5", "rank10"] if search.single_shot else ["rank1", "rank5", "mAP", "mINP"]
     )
-    among = f"{identities:,} individuals" + f" in {images:,} images" * (images > identities)
-    evaluation.lead = f"the first match is right {{}} of the time, among {among}"
+    headline.add_headline(evaluation, search, result, rank, encoded, data)
     evaluation.protocol = f"{search.describe(rescores)} {evaluation.protocol}"
     if not search.listed and "test" not in data.meta["named_splits"]:
         evaluation.protocol += f" {FROM_PAIRS}"
@@ -166,11 +176,12 @@ def _add_ranking(
 
 
 def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation:
-    options = model.settings.evaluation
+    options, data = model.settings.evaluation, leaks.with_fair_pairs(data, model.seen)
     search = Search.of(data, options)
     searched, paired = search.images() if search else [], data.arrays["test_pairs"][:, :2]
     method = "encode_with_untrained" if SHOWS_UNTRAINED in model.runner.traits else "encode"
     encoded = Encoded(model, data.images.load, paired, *searched, method=method)
+    encoded = Remembering(encoded) if RESCORES in model.runner.traits else encoded
     pixels = _raw_pixels(data, encoded.images)
     evaluation = _verify(encoded, data, options, pixels)
     if search:
@@ -189,5 +200,5 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
             "Treat its figures as rough."
         )
     untrained.compare_each(evaluation, model.settings, data, encoded)
-    leaks.add_near_copies(evaluation, data)
+    leaks.add_copies(evaluation, data, search)
     return evaluation

@@ -1,5 +1,7 @@
 """The report's charts and pictures of pairs and rankings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pairsight.data.store.dataset import Dataset
@@ -13,7 +15,9 @@ from pairsight.tasks.reid.evaluation.verification import roc_points
 def roc_chart(scores: np.ndarray, labels: np.ndarray) -> Chart:
     far, tar = roc_points(scores, labels)
     series = {"": {"x": far, "y": tar}}
-    return Chart("ROC", "lines", series, "false accept rate", "true accept rate", True, shared=True)
+    return Chart(
+        "ROC", "lines", series, "different pairs accepted", "same pairs accepted", True, shared=True
+    )
 
 
 def cmc_chart(result: Ranking) -> Chart:
@@ -32,20 +36,29 @@ def score_chart(scores: np.ndarray, labels: np.ndarray, threshold: float) -> Cha
     )
 
 
-def _thumbnails(data: Dataset, images: np.ndarray) -> list[np.ndarray]:
-    return [drawing.thumbnail(data.images.load(image)) for image in images]
+def _name(data: Dataset, image: int) -> str:
+    """Of its individual, or else of its file."""
+    place = data.facts["names"][image]
+    return str(
+        data.facts["called"][place] if place >= 0 else "/".join(data.names[image].split("/")[-2:])
+    )
+
+
+def strip(
+    data: Dataset, images: np.ndarray, caption: str, frames: Sequence[drawing.Colour] = ()
+) -> Picture:
+    """Photos side by side, each above its name."""
+    small = [drawing.thumbnail(data.images.load(image)) for image in images]
+    small = [drawing.framed(*both) for both in zip(small, frames, strict=False)] or small
+    picture = Picture.of(drawing.side_by_side(small), caption, "\n".join(data.names[images]))
+    picture.names = [(_name(data, n), p.shape[1]) for n, p in zip(images, small, strict=True)]
+    return picture
 
 
 def worst_pairs(data: Dataset, pairs: np.ndarray, scores: np.ndarray, count: int) -> list[Gallery]:
     def pictures(label: int, order: np.ndarray) -> list[Picture]:
-        return [
-            Picture.of(
-                drawing.side_by_side(_thumbnails(data, pairs[row, :2])),
-                f"score {scores[row]:.2f}",
-                "\n".join(data.names[pairs[row, :2]]),
-            )
-            for row in order[pairs[order, 2] == label][:count]
-        ]
+        rows = order[pairs[order, 2] == label][:count]
+        return [strip(data, pairs[row, :2], f"score {scores[row]:.2f}") for row in rows]
 
     order = np.argsort(scores, kind="stable")
     return [
@@ -106,12 +119,8 @@ def ranked_strips(
     for row in order[np.unique(np.linspace(0, len(order) - 1, count, dtype=int))]:
         probe, found = query[result.queries[row]], gallery[result.top[row][result.top[row] >= 0]]
         colours = [drawing.RIGHT if same else drawing.WRONG for same in found[:, 1] == probe[1]]
-        first, *others = _thumbnails(data, np.append(probe[0], found[:, 0]))
-        matches = drawing.side_by_side(
-            [drawing.framed(*both) for both in zip(others, colours, strict=True)]
-        )
-        strip = drawing.side_by_side([drawing.framed(first, drawing.NEUTRAL), matches], gap=14)
         caption = f"AP {result.ap[row]:.2f}, first true match at rank {result.first_hit[row] + 1}"
-        pictures.append(Picture.of(strip, caption, data.names[probe[0]]))
+        images = np.append(probe[0], found[:, 0])
+        pictures.append(strip(data, images, caption, [drawing.NEUTRAL, *colours]))
     note = "A query, then its best matches: blue is right, orange is wrong. Best query first."
     return Gallery("Ranked matches", note, pictures)

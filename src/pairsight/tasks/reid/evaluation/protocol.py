@@ -139,7 +139,7 @@ def describe(
     if junk:
         parts.append(f"junk is left out ({junk:,})")
     if any(len(own) for _, _, own in relevant_entries(query, gallery)):
-        parts.append("the query's own image is left out")
+        parts.append("the query's own image is left out, with its copies")
     if shortlist is not None:
         scope = "every pair" if shortlist >= usable else f"the top {shortlist:,}"
         parts.append(f"the matcher rescores {scope}")

@@ -224,11 +224,15 @@ def single_shot(
     random = np.random.default_rng(seed)
     pools = single_shot_pools(labels)
     images = np.arange(len(labels)) if labels.images is None else labels.images
+    visits = images if labels.encounters is None else labels.encounters
     results = []
     for _ in range(draws):
         probes = np.array([random.choice(first) for first, _ in pools], np.int64)
         choices = [
-            second[images[second] != images[probe]]
+            second[
+                (images[second] != images[probe])
+                & ((visits[second] != visits[probe]) | (visits[probe] < 0))
+            ]
             for probe, (_, second) in zip(probes, pools, strict=True)
         ]
         matched = np.array([len(entries) > 0 for entries in choices], bool)

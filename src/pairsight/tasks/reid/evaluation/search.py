@@ -1,5 +1,6 @@
 """Ranking a dataset's gallery with a model: shortlist by embedding, rescore with the matcher."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -19,20 +20,27 @@ Embed = Callable[[np.ndarray], np.ndarray]
 SINGLE_SHOT = {"single_shot": "The", "cuhk01": "CUHK01", "cuhk03": "CUHK03", "viper": "VIPeR"}
 
 
-def _labels(members: Members, cameras: bool, encounters: bool) -> protocol.Labels:
+def _labels(
+    members: Members, cameras: bool, encounters: bool, pictures: np.ndarray | None = None
+) -> protocol.Labels:
+    """`pictures` gives each image id a number that its copies share."""
     known = members.cameras if cameras else np.full(len(members), protocol.UNKNOWN_CAMERA)
-    times = members.encounters if encounters else None
-    return protocol.Labels(members.identities, known, members.images, times)
+    images = members.images if pictures is None else pictures[members.images]
+    return protocol.Labels(
+        members.identities, known, images, members.encounters if encounters else None
+    )
 
 
 def _matched(query: protocol.Labels, gallery: protocol.Labels) -> np.ndarray:
     return np.array([len(found) > 0 for found, _, _ in protocol.relevant_entries(query, gallery)])
 
 
-def _strictest(query: Members, gallery: Members, cameras: bool = True) -> tuple[bool, bool] | None:
+def _strictest(
+    query: Members, gallery: Members, cameras: bool = True, pictures: np.ndarray | None = None
+) -> tuple[bool, bool] | None:
     """Whether matches within a camera, and within an encounter, can be left out and leave some."""
     for rule in (cameras, True), (False, True), (cameras, False), (False, False):
-        if _matched(_labels(query, *rule), _labels(gallery, *rule)).any():
+        if _matched(_labels(query, *rule, pictures), _labels(gallery, *rule, pictures)).any():
             return rule
     return None
 
@@ -42,6 +50,16 @@ def usable_labels(
 ) -> tuple[protocol.Labels, protocol.Labels] | None:
     rule = _strictest(query, gallery)
     return rule and (_labels(query, *rule), _labels(gallery, *rule))
+
+
+def with_visits(data: Dataset, visits: np.ndarray | None) -> Dataset:
+    """With these as the encounters of the held-out images. They are by image id."""
+    other = copy.copy(data)
+    other.arrays = {k: v for k, v in data.arrays.items() if not k.endswith("_encounters")}
+    for split in ("test", "query", "gallery"):
+        if visits is not None and f"{split}_images" in data.arrays:
+            other.arrays[f"{split}_encounters"] = visits[data.arrays[f"{split}_images"]]
+    return other
 
 
 def pair_cosines(embed: Embed, pairs: np.ndarray) -> np.ndarray:
@@ -66,6 +84,8 @@ class Search:
     query: Members
     gallery: Members
     options: ReidEvaluation
+    pictures: np.ndarray
+    """By image id, a number that copies share."""
     single_shot: str = ""
     """The name of the protocol, if it draws its galleries."""
     listed: bool = False
@@ -78,16 +98,19 @@ class Search:
         listed, name = "query_images" in data.arrays, options.protocol
         if name is None and not listed:
             name = data.meta.get("protocol")
+        pictures = np.unique(data.facts["contents"], return_inverse=True)[1]
         if name not in SINGLE_SHOT and listed:
             query, gallery = (Members.from_arrays(data.arrays, s) for s in ("query", "gallery"))
-            return cls(query, gallery, options, listed=True, rule=(options.cameras, True))
+            return cls(query, gallery, options, pictures, listed=True, rule=(options.cameras, True))
         test = Members.from_arrays(data.arrays, "test")
-        if (rule := _strictest(test, test, options.cameras)) is None:
+        if (rule := _strictest(test, test, options.cameras, pictures)) is None:
             return None
-        if name in SINGLE_SHOT:
-            return cls(test, test, options, SINGLE_SHOT[name], rule=rule)
-        asked = test.where(_matched(_labels(test, *rule), _labels(test, *rule)))
-        return cls(asked, test, options, rule=rule)
+        whole = cls(test, test, options, pictures, SINGLE_SHOT.get(name or "", ""), rule=rule)
+        return whole if whole.single_shot else replace(whole, query=test.where(whole.matched()))
+
+    def matched(self) -> np.ndarray:
+        """Which queries have a true match."""
+        return _matched(*self.labels())
 
     def limited(self, most: int) -> "Search":
         """With at most this many queries, unless they are listed. Identities take turns."""
@@ -102,7 +125,8 @@ class Search:
         return [self.query.images, self.gallery.images]
 
     def labels(self) -> tuple[protocol.Labels, protocol.Labels]:
-        return _labels(self.query, *self.rule), _labels(self.gallery, *self.rule)
+        rule = *self.rule, self.pictures
+        return _labels(self.query, *rule), _labels(self.gallery, *rule)
 
     def extent(self) -> tuple[int, int]:
         """The identities and the images among which a query is searched for."""

@@ -12,6 +12,7 @@ from pairsight.evaluation import bootstrap
 from pairsight.evaluation.results import Evaluation
 from pairsight.tasks.reid.encoding import UNTRAINED, Encoded
 from pairsight.tasks.reid.evaluation import verification
+from pairsight.tasks.reid.evaluation.leaks import with_fair_pairs
 from pairsight.tasks.reid.evaluation.search import Embed, Search, pair_cosines, pair_weights
 from pairsight.tasks.reid.models.fitted.settings import FitSettings, FittedRun, Joined
 from pairsight.tasks.reid.settings import ReidRun
@@ -89,6 +90,7 @@ def add_untrained(
     except UserError as error:
         evaluation.warnings.append(f"The untrained backbone is not shown. {error}")
         return
+    data = with_fair_pairs(data, model.seen)
     search = Search.of(data, settings.evaluation)
     images = [data.arrays["test_pairs"][:, :2], *(search.images() if search else ())]
     encoded = Encoded(backbone, data.images.load, *images, method="untrained")

@@ -47,6 +47,9 @@ class Collection:
     def embeddings(self, model: Model[RunSettings]) -> np.ndarray:
         return self.index.update(model, self.images)
 
+    def pictures(self) -> np.ndarray:
+        return self.index.pictures(self.images)
+
     @property
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._warnings + self.index.warnings))

@@ -17,5 +17,5 @@ def group(inputs: Inputs, images: Sources, strictness: float) -> Record:
     return {
         "groups": [[inputs.name_or_place(given.images[row]) for row in rows] for rows in groups],
         "names": [f"group-{number:0{digits}}" for number in np.arange(len(groups)) + 1],
-        **inputs.closing(given),
+        **inputs.closing([given]),
     }

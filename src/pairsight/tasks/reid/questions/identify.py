@@ -1,70 +1,88 @@
-"""Who is this? A name from a catalogue, or none."""
+"""Who is this? A name from a catalogue, a newcomer, or a question for a person."""
 
-import math
 import os
+from collections.abc import Iterator
 
-import pandas as pd
+import numpy as np
 
 from pairsight.errors import UserError
 from pairsight.inference.predictor import Location
 from pairsight.inference.records import Record
 from pairsight.inference.sources import Sources
 from pairsight.tasks.reid.encoding import HAS_EMBEDDING
+from pairsight.tasks.reid.learnt import fair_to
+from pairsight.tasks.reid.questions.collection import Collection
 from pairsight.tasks.reid.questions.inputs import Inputs
+from pairsight.tasks.reid.questions.known import Photos
+from pairsight.tasks.reid.questions.odd import odd_ones
 from pairsight.tasks.reid.questions.scoring import scorer_of
-from pairsight.tasks.reid.questions.verdicts import gallery_threshold
-from pairsight.tasks.reid.retrieval.naming import Catalogue, identities_needed
+from pairsight.tasks.reid.retrieval.naming import VERDICTS, Answers, Catalogue, Rates
 from pairsight.tasks.reid.retrieval.scorer import SHORTLIST
-
-LEAST_TO_LEAVE_OUT = 10
-"""In a smaller catalogue, the threshold is at least that of the model's validation pairs."""
+from pairsight.tasks.reid.retrieval.trials import Known
 
 
-def identify(inputs: Inputs, images: Sources, known: Location, rate: float, top: int) -> Record:
-    rows, lists = inputs.read_labels(known, "gallery")
+def _read(inputs: Inputs, source: Location) -> Collection:
+    rows, lists = inputs.read_labels(source, "gallery")
     if "identity" not in rows:
         raise UserError(
-            f"{os.fspath(known)} lists pairs, which name no one. Give a list of `image,identity`, "
+            f"{os.fspath(source)} lists pairs, which name no one. Give a list of `image,identity`, "
             "or a folder that has a folder for each individual."
         )
-    stored = inputs.labelled(known, "gallery", rows.drop_duplicates(["image", "identity"]), lists)
-    asked, predictor = inputs.unlabelled(images, "query", indexed=False), inputs.predictor
-    identities, names = pd.factorize(stored.rows["identity"])
-    few = len(names) < LEAST_TO_LEAVE_OUT
-    scorer = scorer_of(predictor.model, stored, asked, shortlist=SHORTLIST)
-    relative = HAS_EMBEDDING in predictor.model.runner.traits and not few
-    catalogue = Catalogue(scorer, stored.places[:, 0], identities, relative)
-    limit, usual_scale = catalogue.limit(rate) if len(names) > 1 else (math.inf, 1)
-    least = gallery_threshold(predictor.calibration, len(names), catalogue.perfect)
+    return inputs.labelled(source, "gallery", rows.drop_duplicates(["image", "identity"]), lists)
 
-    def threshold(scale: float) -> float:
-        return float(max(catalogue.perfect - limit * scale, least if few else -math.inf))
 
-    needed, warnings = identities_needed(rate), []
-    if len(names) < needed:
-        warnings.append(
-            f"The catalogue is too small to promise a false match rate of {100 * rate:g}%: that "
-            f"takes {needed:,} individuals, and it has {len(names):,}. More strangers may get a "
-            "name. Add individuals, or check the names by eye."
-        )
-    answers, results = catalogue.answers(len(stored.images) + asked.places[:, 0], top), []
-    for place, answer in zip(asked.places[:, 0], answers, strict=True):
+def _results(answers: Answers, known: Known, photos: Photos) -> Iterator[Record]:
+    for row, verdict in enumerate(answers.verdicts):
+        leaders = zip(*(v[row] for v in (*answers.leaders, answers.probabilities)), strict=True)
         candidates = [
-            {"identity": names[identity], "score": float(score), "image": stored.images[row]}
-            for identity, score, row in answer.candidates
+            {"identity": photos.names[known.identities[place]], "score": float(score)}
+            | {"probability": float(chance), "image": photos.images[known.rows[place]]}
+            for place, score, chance in leaders
+            if np.isfinite(score)
         ]
-        best, own = candidates[0], threshold(answer.scale)
-        results.append(
-            {"image": inputs.name(asked.images[place])}
-            | {"identity": best["identity"] if best["score"] >= own else None}
-            | {"score": best["score"], "threshold": own, "candidates": candidates}
+        yield {
+            "verdict": VERDICTS[verdict],
+            "identity": candidates[0]["identity"] if VERDICTS[verdict] == "named" else None,
+            "score": candidates[0]["score"],
+            "threshold": float(answers.thresholds[row]),
+            "candidates": candidates,
+        }
+
+
+def identify(
+    inputs: Inputs, images: Sources, sources: list[Location], rates: Rates, top: int
+) -> Record:
+    stored = [_read(inputs, source) for source in dict.fromkeys(sources)]
+    asked, predictor = inputs.unlabelled(images, "query"), inputs.predictor
+    model = predictor.model
+    scorer, photos = scorer_of(model, *stored, asked=asked, shortlist=SHORTLIST), Photos(stored)
+    fair, copies = fair_to(scorer, model.seen, photos.signatures), photos.under_two_names()
+    odd = odd_ones(model, scorer.embeddings[photos.rows]) & ~fair.learnt[photos.rows]
+    known, relative = photos.known(fair, odd | (copies >= 0)), HAS_EMBEDDING in model.runner.traits
+    catalogue = Catalogue(scorer, known, predictor.calibration, rates, relative, fair.scorer)
+    problems, warnings = photos.problems(copies, odd, catalogue.trials.twins)
+    if not (holds := catalogue.holds(rates.false_match)):
+        warnings.append(
+            f"Neither the catalogue nor the model's validation has enough individuals to promise "
+            f"a false match rate of {100 * rates.false_match:g}%. The threshold is a cautious "
+            "guess. Add individuals, or check the names by eye."
         )
+    answers = catalogue.answers(len(photos.images) + asked.places[:, 0], top)
+    names = (inputs.name(asked.images[place]) for place in asked.places[:, 0])
+    results = zip(names, _results(answers, known, photos), strict=True)
     return {
-        "results": results,
-        "threshold": threshold(usual_scale),
-        "false_match_rate": rate,
-        "rate_holds": len(names) >= needed,
-        "known_identities": len(names),
-        "known_images": len(stored.images),
+        "results": [
+            {"image": name, "sighting": number} | result
+            for number, (name, result) in enumerate(results, 1)
+        ],
+        "expected": catalogue.expected(answers),
+        "threshold": catalogue.usual_threshold(),
+        "miss_threshold": catalogue.miss_threshold,
+        "false_match_rate": rates.false_match,
+        "miss_rate": rates.miss,
+        "rate_holds": holds,
+        "known_identities": len(photos.names),
+        "known_images": len(photos.images),
+        "catalogue_problems": problems,
         **inputs.closing(stored, *warnings),
     }

@@ -2,8 +2,9 @@
 
 import json
 import os
+import time
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,14 +17,21 @@ from pairsight import formats
 from pairsight.core.model import Model
 from pairsight.core.settings import RunSettings
 from pairsight.data import images
+from pairsight.data.pictures import PICTURE, picture_of
 from pairsight.errors import UserError
-from pairsight.files import Json, atomic_file, cache_folder, file_digest, value_digest
+from pairsight.files import Json, atomic_file, cache_folder, file_digest, file_stamp, value_digest
 from pairsight.progress import progress
+from pairsight.signals import exit_on_signals
 
 INDEXES_TO_REUSE = 8
 """How many of the latest indexes in the cache are asked for images that are new to this one."""
+SAVE_EVERY = 10.0
+"""Seconds, or more if saving is slow. No signal that can be caught costs any work at all."""
+MOST_CHANGES = 3
 
 _UNREADABLE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile)
+
+ByDigest = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -33,15 +41,22 @@ class Entry:
     """Changes when the file may have, so that an untouched file is not read again."""
     digest: str
 
+    def holds(self) -> bool:
+        """Whether what has just been read of the file has this digest."""
+        with suppress(OSError):
+            return file_stamp(os.stat(images.source_file(self.path))) == self.stamp
+        return False
 
-def _stored(file: Path, model_key: str) -> tuple[Json, dict[str, np.ndarray]]:
-    """The header and, if it is this model's, the embeddings by digest."""
+
+def _stored(file: Path, model_key: str) -> tuple[Json, ByDigest, ByDigest]:
+    """The header and, if it is this model's, the embeddings and any pictures."""
     with np.load(file, allow_pickle=False) as stored:
         header = formats.migrated("index", json.loads(stored["header"].tobytes()), file)
         if header["model"] != model_key:
-            return header, {}
+            return header, {}, {}
         digests = [digest for _, digest in header["images"].values()]
-        return header, dict(zip(digests, stored["embeddings"], strict=True))
+        vectors = dict(zip(digests, stored["embeddings"], strict=True))
+        return header, vectors, dict(zip(digests, stored.get("pictures", ()), strict=False))
 
 
 class GalleryIndex:
@@ -70,17 +85,19 @@ class GalleryIndex:
         """Why each unreadable image is so."""
         self.encoded = 0
         self._stored: dict[str, list[str]] = {}
-        self._vectors: dict[str, np.ndarray] = {}
+        self._saved = False
+        self._vectors: ByDigest = {}
         """By content, so that a renamed, restored or repeated image is not encoded again."""
+        self._pictures: ByDigest = {}
         if self.file and self.file.exists():
             self._read(self.file)
         self._entries = self._list(references)
-        if self.file and not self._chosen:
-            self._reuse_others(self.file)
+        if not self._chosen:
+            self._reuse_others()
 
     def _read(self, file: Path) -> None:
         try:
-            header, self._vectors = _stored(file, self.model_key)
+            header, self._vectors, self._pictures = _stored(file, self.model_key)
         except _UNREADABLE:
             # A file that the user named may be something else of theirs.
             if self._chosen:
@@ -90,19 +107,27 @@ class GalleryIndex:
             return
         if header["model"] == self.model_key:
             self._stored = header["images"]
+            self._saved = bool(self._pictures)
         else:
             self.warnings.append(f"{file} is of another model, and is built anew.")
 
-    def _reuse_others(self, own: Path) -> None:
+    def _reuse_others(self) -> None:
         """A catalogue is often a grouped folder's images, or an earlier list under a new name."""
-        wanted = {entry.digest for entry in self._new()}
         with suppress(OSError):
-            others = set(own.parent.glob("[!.]*.npz")) - {own}
+            others = set(cache_folder("indexes").glob("[!.]*.npz")) - {self.file}
+            wanted = {entry.digest for entry in self._new()}
             for file in sorted(others, key=os.path.getmtime, reverse=True)[:INDEXES_TO_REUSE]:
                 with suppress(UserError, *_UNREADABLE):
-                    vectors = _stored(file, self.model_key)[1] if wanted else {}
-                    self._vectors |= {key: vectors[key].copy() for key in wanted & vectors.keys()}
-                    wanted -= vectors.keys()
+                    self._take(wanted, *_stored(file, self.model_key)[1:] if wanted else ({}, {}))
+
+    def _take(self, wanted: set[str], vectors: ByDigest, pictures: ByDigest) -> None:
+        for own, other in (self._vectors, vectors), (self._pictures, pictures):
+            own |= {key: other[key].copy() for key in wanted & other.keys()}
+        wanted -= vectors.keys()
+
+    def borrow(self, other: "GalleryIndex") -> None:
+        """A query is often in the gallery too."""
+        self._take({entry.digest for entry in self._new()}, other._vectors, other._pictures)
 
     def _name(self, path: str) -> str:
         return os.path.relpath(path, self._home)
@@ -112,8 +137,7 @@ class GalleryIndex:
         for path in dict.fromkeys(references):
             file = images.source_file(path)
             try:
-                status = os.stat(file)
-                stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+                stamp = file_stamp(os.stat(file))
                 known, digest = self._stored.get(self._name(path), ("", ""))
                 if known != stamp:
                     digest = digest_of(file) + path.removeprefix(file)
@@ -124,48 +148,93 @@ class GalleryIndex:
                 self.faults[path] = str(getattr(error, "strerror", error)).lower()
         return entries
 
-    def _new(self) -> list[Entry]:
-        entries = self._entries.values()
-        return list({e.digest: e for e in entries if e.digest not in self._vectors}.values())
+    def _new(self, known: ByDigest | None = None) -> list[Entry]:
+        """One for each content that has no embedding, or nothing in `known`."""
+        known, entries = self._vectors if known is None else known, self._entries.values()
+        return list({e.digest: e for e in entries if e.digest not in known}.values())
 
-    def check(self) -> None:
-        """Decode what is new, so that `faults` is complete before any work of the model."""
+    def _until_steady(self, work: Callable[[], list[Entry]]) -> None:
+        """`work` returns the files that changed under it, of which it must have kept nothing."""
+        for _ in range(MOST_CHANGES):
+            if not (changed := [entry.path for entry in work()]):
+                return
+            for path in changed:
+                del self._entries[path]
+            self._entries |= self._list(changed)
+        raise UserError(f"{changed[0]} keeps changing. Run the command again when it is at rest.")
 
-        def fault(entry: Entry) -> str:
+    def _decode(self) -> list[Entry]:
+        def inspect(entry: Entry) -> tuple[np.ndarray | str, bool]:
             try:
-                images.decode(images.read_source(entry.path))
+                content = images.read_source(entry.path)
+                return picture_of(entry.path, content, images.decode(content)), entry.holds()
             except images.ImageError as error:
-                return str(error)
-            return ""
+                return str(error), entry.holds()
 
-        new, causes = self._new(), {}
+        new, causes, changed = self._new(self._pictures), {}, []
         with (
             ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
             progress("Reading images", len(new), "image") as bar,
         ):
-            for entry, cause in zip(new, pool.map(fault, new), strict=True):
-                causes[entry.digest] = cause
+            for entry, (found, holds) in zip(new, pool.map(inspect, new), strict=True):
+                if not holds:
+                    changed.append(entry)
+                elif isinstance(found, str):
+                    causes[entry.digest] = found
+                else:
+                    self._pictures[entry.digest] = found
                 bar.update()
-        for entry in [entry for entry in self._entries.values() if causes.get(entry.digest)]:
+        for entry in [entry for entry in self._entries.values() if entry.digest in causes]:
             self.faults[entry.path] = causes[self._entries.pop(entry.path).digest]
+        return changed
 
-    def update(self, model: Model[RunSettings], references: Iterable[str]) -> np.ndarray:
-        """The embeddings of `references`, none of which may be among the `faults`."""
-        new = self._new()
-        try:
-            batches = model.stream("embed", images.load, [entry.path for entry in new])
-            rows = (row for batch in batches for row in batch["embedding"])
-            for entry, row in zip(new, rows, strict=True):
+    def check(self) -> None:
+        """Decode what is new, so that `faults` is complete before any work of the model."""
+        self._until_steady(self._decode)
+
+    def _encode(self, model: Model[RunSettings]) -> list[Entry]:
+        changed = self._decode()
+        new, due = [e for e in self._new() if e not in changed], time.monotonic() + SAVE_EVERY
+
+        def load(entry: Entry) -> np.ndarray:
+            pixels = images.load(entry.path)
+            changed.extend([] if entry.holds() else [entry])
+            return pixels
+
+        rows = (row for batch in model.stream("embed", load, new) for row in batch["embedding"])
+        for entry, row in zip(new, rows, strict=True):
+            if entry not in changed:
                 self._vectors[entry.digest] = row
                 self.encoded += 1
-        finally:
-            self._write()  # An interrupted command keeps the work that it has done.
+            if (now := time.monotonic()) > due:
+                self._write()
+                due = now + max(SAVE_EVERY, 20 * (time.monotonic() - now))
+        return changed
+
+    def update(self, model: Model[RunSettings], references: Sequence[str]) -> np.ndarray:
+        """The embeddings of `references`, none of which may be among the `faults`."""
+        with exit_on_signals():
+            try:
+                self._until_steady(lambda: self._encode(model))
+            finally:
+                self._write()
+        if gone := [path for path in references if path not in self._entries]:
+            raise UserError(f"{gone[0]}: {self.faults[gone[0]]}. It changed just now; run again.")
         return np.stack([self._vectors[self._entries[path].digest] for path in references])
 
+    def pictures(self, references: Sequence[str]) -> np.ndarray:
+        return np.array(
+            [self._pictures[self._entries[path].digest] for path in references], PICTURE
+        )
+
     def _write(self) -> None:
-        done = {self._name(e.path): e for e in self._entries.values() if e.digest in self._vectors}
+        done = {
+            self._name(e.path): e
+            for e in self._entries.values()
+            if e.digest in self._vectors and e.digest in self._pictures
+        }
         listing = {name: [entry.stamp, entry.digest] for name, entry in done.items()}
-        if not (self.file and done) or listing == self._stored:
+        if not (self.file and done) or (self._saved and listing == self._stored):
             return
         header = {**formats.stamp("index"), "model": self.model_key, "images": listing}
         try:
@@ -174,7 +243,9 @@ class GalleryIndex:
                     stream,
                     header=np.frombuffer(json.dumps(header).encode(), np.uint8),
                     embeddings=np.stack([self._vectors[entry.digest] for entry in done.values()]),
+                    pictures=self.pictures([entry.path for entry in done.values()]),
                 )
+            self._stored, self._saved = listing, True
         except OSError as error:
             self.warnings.append(
                 f"Cannot save the index {self.file}: {error.strerror}. The next call encodes "

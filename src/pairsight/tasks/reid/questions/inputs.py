@@ -61,7 +61,6 @@ class Inputs(ExitStack):
         side: str,
         index: Location | None = None,
         *,
-        indexed: bool = True,
         lenient: bool = False,
     ) -> Collection:
         """Images, folders and lists. If `lenient`, bad rows are skipped unless the user objects."""
@@ -73,8 +72,8 @@ class Inputs(ExitStack):
             dataset = dataset.model_copy(update={"on_bad_rows": "skip"})
         rows = listed(paths, dataset, read_image_list, lists)
         few = len(paths) <= FEW_FILES and all(map(is_one_image, paths))
-        indexed &= not (few or self._places)
-        return self._collect(paths, rows, lists, dataset, index, indexed)
+        arrays = any(path in self._places for path in paths)
+        return self._collect(paths, rows, lists, dataset, index, not (few or arrays))
 
     def read_labels(self, source: Location, side: str) -> tuple[pd.DataFrame, Lists]:
         """Every row in its own order, as the workflow reads them, with its `split`."""
@@ -107,13 +106,13 @@ class Inputs(ExitStack):
     def name_or_place(self, reference: str) -> str | int:
         return self._places.get(reference, reference)
 
-    def closing(self, main: Collection, *warnings: str) -> Record:
+    def closing(self, main: list[Collection], *warnings: str) -> Record:
         """The keys that every answer ends with."""
         names = (self.name(image) for part in self.collections for image in part.images)
         found = [*self.predictor.warnings(names), *warnings]
         found += [warning for part in self.collections for warning in part.warnings]
         return {
-            "newly_encoded": main.index.encoded,
-            "index": main.index.file and str(main.index.file),
+            "newly_encoded": sum(part.index.encoded for part in main),
+            "index": main[0].index.file and str(main[0].index.file),
             "warnings": list(dict.fromkeys(found)),
         }

@@ -5,6 +5,8 @@ One `compare` needs neither tables nor SciPy, so the methods that do import them
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,7 +25,12 @@ from pairsight.inference.sources import Source, Sources, as_list, name_of, pixel
 from pairsight.tasks.reid import encoding
 from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.questions.runner import ExportedPairRunner
-from pairsight.tasks.reid.questions.verdicts import CALIBRATION_KEYS, operating_point, verdicts
+from pairsight.tasks.reid.questions.verdicts import (
+    CALIBRATION_KEYS,
+    among_many,
+    operating_point,
+    verdicts,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,9 +88,16 @@ class PairPredictor(Predictor):
         ]
 
     def compare(self, a: Source, b: Source) -> Record:
+        first = pixels(a)
+        pair, itself = self.compare_pairs([first, first], [pixels(b), first])
+        population = max(2, self.description["meta"].get("identities", 2))
+        (many,) = among_many(
+            np.array([pair["score"]]), self.calibration, population, itself["score"]
+        )
         return (
-            self.compare_pairs([pixels(a)], [pixels(b)])[0]
-            | {"image_a": name_of(a), "image_b": name_of(b)}
+            pair
+            | {"image_a": name_of(a), "image_b": name_of(b), "verdict": many["verdict"]}
+            | {"population": population, "population_probability": many["probability"]}
             | operating_point(self.calibration)
             | {"warnings": self.warnings([name_of(a), name_of(b)])}
         )
@@ -119,23 +133,27 @@ class PairPredictor(Predictor):
     def identify(
         self,
         images: Sources,
-        known: Location,
+        known: Location | Sequence[Location],
         *,
         false_match_rate: float = 0.05,
+        miss_rate: float = 0.05,
         top: int = 3,
         root: Location | None = None,
         settings: Keys | None = None,
     ) -> Record:
         from pairsight.tasks.reid.questions.identify import identify
+        from pairsight.tasks.reid.retrieval.naming import Rates
 
         _at_least_one(top=top)
-        if not 0 < false_match_rate < 1:
-            raise UserError(
-                f"The false match rate is {false_match_rate}. Give a share above 0 and below 1, "
-                "such as 0.05 for 5%."
-            )
+        for name, rate in {"false match rate": false_match_rate, "miss rate": miss_rate}.items():
+            if not 0 < rate < 1:
+                raise UserError(
+                    f"The {name} is {rate}. Give a share above 0 and below 1, such as 0.05 for 5%."
+                )
+        if not (sources := [known] if isinstance(known, str | os.PathLike) else list(known)):
+            raise UserError("`known` is empty. Give a list or a folder of known individuals.")
         with self._inputs(root, settings) as inputs:
-            return identify(inputs, images, known, false_match_rate, top)
+            return identify(inputs, images, sources, Rates(false_match_rate, miss_rate), top)
 
     def group(
         self,

@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data.audit import FITTED_SPLITS
+from pairsight.data.copies import near_copies, outline
 from pairsight.data.images import load
 from pairsight.data.lists import image_columns
+from pairsight.data.pictures import signatures
 from pairsight.errors import UserError
 from pairsight.inference.predictor import Location, Predictor
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.evaluation.verification import probability
+from pairsight.tasks.reid.learnt import Fair, fair_to
 from pairsight.tasks.reid.questions.collection import Collection
 from pairsight.tasks.reid.questions.inputs import Inputs
 from pairsight.tasks.reid.questions.scoring import scorer_of
 from pairsight.tasks.reid.retrieval import suspects
-from pairsight.tasks.reid.retrieval.copies import near_copies
 
 EXAMPLES = 3
 SURE = 0.95
@@ -31,9 +33,8 @@ def _worst(scores: np.ndarray, likely: float, top: int | None) -> list[int]:
     return list(order[np.isfinite(scores[order])])
 
 
-def _pairs(predictor: Predictor, listed: Collection, top: int | None) -> Record:
-    scorer = scorer_of(predictor.model, listed)
-    chances = probability(scorer.scores(*listed.places.T), predictor.calibration)
+def _pairs(predictor: Predictor, listed: Collection, fair: Fair, top: int | None) -> Record:
+    chances = probability(fair.scorer.scores(*listed.places.T), predictor.calibration)
     labels, rows = listed.rows["label"].to_numpy(int), listed.rows["row"].tolist()
     wrong = np.where(labels == 1, 1 - chances, chances)
     found = [
@@ -45,7 +46,9 @@ def _pairs(predictor: Predictor, listed: Collection, top: int | None) -> Record:
     return {"suspects": found, "merges": [], "likely_wrong": int(np.sum(wrong >= SURE))}
 
 
-def _identities(predictor: Predictor, listed: Collection, top: int | None, source: str) -> Record:
+def _identities(
+    predictor: Predictor, listed: Collection, fair: Fair, top: int | None, source: str
+) -> Record:
     identities, names = pd.factorize(listed.rows["identity"])
     if len(names) < 2:
         raise UserError(
@@ -53,9 +56,8 @@ def _identities(predictor: Predictor, listed: Collection, top: int | None, sourc
             "Give a list with several, or sort these images with `pairsight group`."
         )
     places, rows = listed.places[:, 0], listed.rows["row"].tolist()
-    scorer = scorer_of(predictor.model, listed)
-    same = (predictor.calibration["threshold"] + scorer.perfect()) / 2
-    found = suspects.find_suspects(scorer, places, identities, same)
+    same = (predictor.calibration["threshold"] + fair.scorer.perfect()) / 2
+    found = suspects.find_suspects(fair.scorer, places, identities, same, ~fair.judged[places])
     members = pd.Series(identities).groupby(identities).indices
 
     def examples(identity: int, beside: int | None = None) -> list[str]:
@@ -82,18 +84,21 @@ def _identities(predictor: Predictor, listed: Collection, top: int | None, sourc
     }
 
 
-def _copies(predictor: Predictor, listed: Collection) -> list[Record]:
+def _copies(listed: Collection) -> list[Record]:
     sides = len(image_columns(listed.rows))
     splits = pd.Series(listed.rows["split"].to_numpy().repeat(sides), listed.places.ravel())
     splits = splits[~splits.index.duplicated()]
-    fitted, images = splits.isin(FITTED_SPLITS), listed.images
-    held, seen = splits.index[~fitted].to_numpy(), splits.index[fitted].to_numpy()
-    vectors = listed.embeddings(predictor.model)
-    return [
-        {"image": images[copy.image], "split": splits[copy.image], "score": copy.agreement}
-        | {"other": images[copy.original], "other_split": splits[copy.original]}
-        for copy in near_copies(lambda n: load(images[n]), held, seen, vectors)
-    ]
+    fitted, images, found = splits.isin(FITTED_SPLITS), listed.images, []
+    if fitted.nunique() < 2:
+        return []
+    for copy in near_copies(listed.pictures(), lambda n: outline(load(images[n]))):
+        held, seen = sorted((copy.image, copy.original), key=fitted.__getitem__)
+        if fitted[held] != fitted[seen]:
+            found.append(
+                {"image": images[held], "split": splits[held], "score": copy.agreement}
+                | {"other": images[seen], "other_split": splits[seen]}
+            )
+    return found
 
 
 def review(inputs: Inputs, source: Location, top: int | None) -> Record:
@@ -101,9 +106,16 @@ def review(inputs: Inputs, source: Location, top: int | None) -> Record:
     if "identity" in rows:
         rows = rows.drop_duplicates(["image", "identity"])
     listed, predictor = inputs.labelled(source, "train", rows, lists), inputs.predictor
+    scorer = scorer_of(predictor.model, listed)
+    fair = fair_to(scorer, predictor.model.seen, signatures(listed.pictures()))
     if "identity" in rows:
-        found = _identities(predictor, listed, top, os.fspath(source))
+        found = _identities(predictor, listed, fair, top, os.fspath(source))
     else:
-        found = _pairs(predictor, listed, top)
-    more = {"copies": _copies(predictor, listed), "labels": len(listed.rows)}
-    return found | more | inputs.closing(listed)
+        found = _pairs(predictor, listed, fair, top)
+    unjudged = int(np.sum(~fair.judged))
+    warning = (
+        f"The model has learnt from {unjudged:,} of these images, wrong labels and all, and finds "
+        "fewer among them. A model of `fitted` judges each by a fit that has not seen it."
+    )
+    more = {"copies": _copies(listed), "labels": len(listed.rows), "learnt": unjudged}
+    return found | more | inputs.closing([listed], *[warning] * bool(unjudged))

@@ -14,14 +14,24 @@ MUTUAL_SHORTLIST = 50
 
 
 def scorer_of(
-    model: Model[RunSettings], *parts: Collection, shortlist: int = MUTUAL_SHORTLIST
+    model: Model[RunSettings],
+    *parts: Collection,
+    asked: Collection | None = None,
+    shortlist: int = MUTUAL_SHORTLIST,
 ) -> Scorer:
-    """The rows are the images of each collection in turn."""
-    embeddings = np.concatenate([part.embeddings(model) for part in parts])
-    if RESCORES not in model.runner.traits:
-        features = {"embedding": embeddings}
+    """The rows are the images of each collection in turn, and then those that are `asked`."""
+    rescores, vectors = RESCORES in model.runner.traits, []
+    every = [*parts, *filter(None, [asked])]
+    for count, part in enumerate(parts if rescores else every):
+        for earlier in every[:count]:
+            part.index.borrow(earlier.index)
+        vectors.append(part.embeddings(model))
+    if not rescores:
+        features = {"embedding": (embeddings := np.concatenate(vectors))}
         return Scorer(embeddings, lambda a, b: compare(model, features, features, a, b)["score"])
     # A matcher's maps are hundreds of times an embedding's size, so the index omits them.
-    images = [image for part in parts for image in part.images]
+    images = [image for part in every for image in part.images]
     encoded = EncodedOnDemand(model, lambda row: load(images[row]))
-    return Scorer(embeddings, encoded.scores, shortlist)
+    if asked:
+        vectors.append(encoded.embeddings(np.arange(len(images))[-len(asked.images) :]))
+    return Scorer(np.concatenate(vectors), encoded.scores, shortlist)

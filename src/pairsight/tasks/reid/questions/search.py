@@ -12,7 +12,12 @@ from pairsight.inference.records import Record
 from pairsight.inference.sources import Sources
 from pairsight.tasks.reid.questions.inputs import Inputs
 from pairsight.tasks.reid.questions.scoring import scorer_of
-from pairsight.tasks.reid.questions.verdicts import gallery_threshold, operating_point, verdicts
+from pairsight.tasks.reid.questions.verdicts import (
+    among_many,
+    gallery_threshold,
+    operating_point,
+    verdicts,
+)
 
 
 def _listed_identities(inputs: Inputs, gallery: str) -> dict[str, str]:
@@ -36,24 +41,29 @@ def search(
     source, calibration = os.path.expanduser(gallery), inputs.predictor.calibration
     if not os.path.exists(source) or is_one_image(source):
         raise UserError(f"{source} is not a folder or a list. Give the gallery as one of these.")
-    asked = inputs.unlabelled(queries, "query", indexed=False)
+    asked = inputs.unlabelled(queries, "query")
     known = inputs.unlabelled(source, "gallery", index, lenient=os.path.isdir(source))
     identities, model = _listed_identities(inputs, source), inputs.predictor.model
-    scorer, paths = scorer_of(model, known, asked, shortlist=max(top, shortlist)), known.images
+    scorer, paths = (
+        scorer_of(model, known, asked=asked, shortlist=max(top, shortlist)),
+        known.images,
+    )
     own_rows = len(paths) + np.arange(len(asked.images))
     rows, scores = scorer.best_matches(own_rows, np.arange(len(paths)), top + 1)
-    least = gallery_threshold(calibration, len(paths), scorer.perfect(own_rows))
+    among = calibration, len(paths), scorer.perfect(own_rows)
 
     def result(place: int) -> Record:
         query, matches = asked.images[place], []
         # One more than is shown, which decides `found` if the query itself comes first.
-        answers = zip(rows[place], verdicts(scores[place], calibration), strict=False)
-        for rank, (row, answer) in enumerate(answers, 1):
+        both = verdicts(scores[place], calibration), among_many(scores[place], *among)
+        for rank, (row, pair, answer) in enumerate(zip(rows[place], *both, strict=False), 1):
             own = os.path.realpath(paths[row]) == os.path.realpath(query)
+            same = answer["verdict"] == "same"
             matches.append(
                 {"rank": rank, "image": paths[row], "identity": identities.get(paths[row])}
                 | answer
-                | {"is_query": own, "found": answer["score"] >= least and not own}
+                | {"same": same, "score": pair["score"], "pair_probability": pair["probability"]}
+                | {"is_query": own, "found": same and not own}
             )
         found = any(match["found"] for match in matches)
         return {"query": inputs.name(query), "found": found, "matches": matches[:top]}
@@ -61,7 +71,7 @@ def search(
     return {
         "results": [result(place) for place in asked.places[:, 0]],
         **operating_point(calibration),
-        "gallery_threshold": least,
+        "gallery_threshold": gallery_threshold(*among),
         "gallery_images": len(paths),
-        **inputs.closing(known),
+        **inputs.closing([known]),
     }

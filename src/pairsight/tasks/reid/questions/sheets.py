@@ -6,17 +6,23 @@ from pairsight.tasks.reid.questions.page import Sheet, Strip, Tile
 from pairsight.tasks.reid.questions.verdicts import percent
 from pairsight.tasks.reid.questions.wording import counted
 
+PROBLEMS = {
+    "copy": "One picture, two names",
+    "odd": "Unlike the other photos",
+    "two names": "Perhaps one individual",
+}
+
 
 def _matches(result: Record) -> Strip:
     tiles = [Tile(result["query"], "query", look="subject")]
     for match in result["matches"]:
         caption = "the query itself" if match["is_query"] else match["identity"] or ""
-        caption = caption or ("same" if match["same"] else "different")
+        caption = caption or match["verdict"]
         tiles.append(
             Tile(
                 match["image"],
                 f"{match['rank']}. {caption}",
-                f"score {match['score']:.3f}, {percent(match['probability'])} as a pair",
+                f"{percent(match['probability'])}, score {match['score']:.3f}",
                 "match" if match["found"] else "",
             )
         )
@@ -37,23 +43,35 @@ def _candidates(result: Record) -> Strip:
         Tile(
             candidate["image"],
             candidate["identity"],
-            f"score {candidate['score']:.3f}",
+            f"{percent(candidate['probability'])}, score {candidate['score']:.3f}",
             "match" if candidate["identity"] == result["identity"] else "",
         )
         for candidate in result["candidates"]
     ]
-    return Strip(result["identity"] or "A stranger", tiles)
+    return Strip(result["identity"] or result["verdict"].capitalize(), tiles)
+
+
+def _problem(problem: Record) -> Strip:
+    tiles = zip(problem["images"], problem["identities"], strict=True)
+    return Strip(PROBLEMS[problem["kind"]], [Tile(*tile, look="doubt") for tile in tiles])
 
 
 def identify_sheet(answer: Record) -> Sheet:
-    by_score = sorted(answer["results"], key=lambda result: result["score"] - result["threshold"])
-    named = [_candidates(result) for result in by_score if result["identity"] is not None]
-    strangers = [_candidates(result) for result in by_score[::-1] if result["identity"] is None]
+    by_score = sorted(answer["results"], key=lambda result: result["threshold"] - result["score"])
+    strips = {
+        verdict: [_candidates(result) for result in by_score if result["verdict"] == verdict]
+        for verdict in ("unsure", "named", "new")
+    }
     return Sheet(
         wording.identified(answer),
         "Beside each image stand its likeliest names, each with its closest known image. The "
         f"closest calls come first. {wording.identify_threshold(answer)}",
-        {"Named": named, "Strangers": strangers},
+        {
+            "Check these in the catalogue": list(map(_problem, answer["catalogue_problems"])),
+            "Unsure": strips["unsure"],
+            "Named": strips["named"][::-1],
+            "New": strips["new"],
+        },
         answer["warnings"],
     )
 

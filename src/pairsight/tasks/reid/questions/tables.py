@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairsight.files import write_csv
-from pairsight.inference.records import Record
+from pairsight.inference.records import Record, write_sheet
 
 PATH_COLUMNS = ("image", "other")
 REVIEW_COLUMNS = ("image", "identity", "suggested", "score", "kind", "other", "row")
@@ -17,6 +16,7 @@ def identify_table(answer: Record) -> pd.DataFrame:
     return pd.DataFrame(
         {key: result[key] for key in ("image", "identity", "score")}
         | {f"candidate_{n}": c["identity"] for n, c in enumerate(result["candidates"], 1)}
+        | {"verdict": result["verdict"], "probability": result["candidates"][0]["probability"]}
         for result in answer["results"]
     )
 
@@ -53,7 +53,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         return text if text[0].isalnum() or text.startswith(("/", "../")) else f"./{text}"
 
     columns = [column for column in PATH_COLUMNS if column in table]
-    write_csv(path, table.assign(**{c: table[c].map(cell, na_action="ignore") for c in columns}))
+    write_sheet(path, table.assign(**{c: table[c].map(cell, na_action="ignore") for c in columns}))
 
 
 TABLES = {"identify": identify_table, "group": group_table, "review": review_table}

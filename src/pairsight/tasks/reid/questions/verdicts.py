@@ -7,6 +7,7 @@ import numpy as np
 
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.evaluation.verification import stated_probability
+from pairsight.tasks.reid.retrieval.probability import LIKELY, among, evidence
 
 CALIBRATION_KEYS = ("threshold", "slope", "intercept", "far", "frr", "pairs")
 
@@ -20,15 +21,30 @@ def verdicts(scores: np.ndarray, calibration: Mapping[str, Any]) -> list[Record]
 
 
 def gallery_threshold(calibration: Mapping[str, Any], entries: int, perfect: float) -> float:
-    """The score at which a match is twice as likely as not, if one of `entries` may be right.
+    """The score at which a match is `LIKELY`, if one of `entries` may be right.
 
     It is never under the threshold of a pair. Platt's line says little so far out, so it also stays
     well under `perfect`, the score of a copy of the query.
     """
-    least, share = calibration["threshold"], calibration.get("positive_share", 0.5)
-    odds = np.log(2 * entries * share / (1 - share))
-    needed = (odds - calibration["intercept"]) / max(calibration["slope"], 1e-9)
+    least, zero, one = calibration["threshold"], *evidence(np.array([0, 1]), calibration)
+    needed = (np.log(entries * LIKELY / (1 - LIKELY)) - zero) / (one - zero)
     return float(max(least, min(needed, perfect - (perfect - least) / 4)))
+
+
+def among_many(
+    scores: np.ndarray, calibration: Mapping[str, Any], entries: int, perfect: float
+) -> list[Record]:
+    """The `verdict` on each match, and its `probability`, if it was sought among so many."""
+    same = scores >= gallery_threshold(calibration, entries, perfect)
+    chances = among(evidence(scores, calibration)[:, None], np.log(entries))[:, 0]
+    chances = np.where(same, np.maximum(chances, LIKELY), np.minimum(chances, LIKELY - 0.01))
+    words = np.where(
+        same, "same", np.where(scores >= calibration["threshold"], "unsure", "different")
+    )
+    return [
+        {"verdict": word, "probability": chance}
+        for word, chance in zip(words.tolist(), chances.tolist(), strict=True)
+    ]
 
 
 def operating_point(calibration: Mapping[str, Any]) -> Record:

@@ -1,5 +1,7 @@
 """The sentences that a command and its page share."""
 
+from collections import Counter
+
 from pairsight.inference.records import Record
 
 NOT_FOUND = "no match passes the threshold; these come closest"
@@ -12,26 +14,26 @@ def counted(count: int, noun: str) -> str:
 def search_threshold(search: Record) -> str:
     return (
         f"Among {counted(search['gallery_images'], 'image')}, a find needs a score of "
-        f"{search['gallery_threshold']:.3f}. A single pair counts as the same from "
-        f"{search['threshold']:.3f}."
+        f"{search['gallery_threshold']:.3f}. From {search['threshold']:.3f}, a match is unsure."
     )
 
 
 def identified(answer: Record) -> str:
-    named = sum(result["identity"] is not None for result in answer["results"])
-    strangers = counted(len(answer["results"]) - named, "stranger")
-    return f"{counted(named, 'image')} named, {strangers}"
+    counts = Counter(result["verdict"] for result in answer["results"])
+    named = counted(counts["named"], "image")
+    return f"{named} named, {counts['unsure']:,} unsure, {counts['new']:,} new"
 
 
 def identify_threshold(answer: Record) -> str:
-    rate = f"{100 * answer['false_match_rate']:g}%"
-    varies = any(result["threshold"] != answer["threshold"] for result in answer["results"])
-    promise = f", which at most about {rate} of strangers reach" * answer["rate_holds"]
+    named, unsure, new = (f"{answer['expected'][key]:.0%}" for key in ("named", "unsure", "new"))
+    rate, promise = (
+        f"{100 * answer['false_match_rate']:g}%",
+        "at most" if answer["rate_holds"] else "perhaps",
+    )
     return (
-        f"Among {counted(answer['known_identities'], 'known individual')}, a name needs a score of "
-        f"{'about ' * varies}{answer['threshold']:.3f}{promise}."
-        + " It needs more where a second individual comes close."
-        * varies
+        f"Among {counted(answer['known_identities'], 'known individual')}, expect {named} of their "
+        f"photos to be named, {unsure} to be unsure, and {new} to be called new. Of strangers' "
+        f"photos, {promise} about {rate} get a name. An unsure photo needs a person's eye."
     )
 
 

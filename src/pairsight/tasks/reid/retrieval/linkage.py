@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from pairsight.data.neighbours import membership
 from pairsight.progress import progress
-from pairsight.tasks.reid.retrieval.neighbours import membership
 
 
 @dataclass(frozen=True)

@@ -1,85 +1,155 @@
-"""Naming images from a catalogue, with a threshold that suits that catalogue."""
+"""Naming photos from a catalogue: `named`, `unsure` or `new`, at rates that hold for it."""
 
-import math
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pairsight.tasks.reid.retrieval.neighbours import first_of_each
-from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, Scorer
+from pairsight.data.neighbours import Hidden
+from pairsight.tasks.reid.retrieval import probability
+from pairsight.tasks.reid.retrieval.expectation import expected_shares, rivals
+from pairsight.tasks.reid.retrieval.reference import Reference, cautious
+from pairsight.tasks.reid.retrieval.scorer import Scorer
+from pairsight.tasks.reid.retrieval.trials import Known, Leaders, Trials, lowest, runners_up
 
-MOST_TRIALS = 5000
-CAUTION = 0.5
-"""In standard deviations of the number of individuals who pass, which is itself a sample."""
+VERDICTS = ("named", "unsure", "new")
+ENOUGH = 16
+"""With fewer individuals to try, a catalogue also keeps to the threshold of the model's own."""
+TAIL = 0.3
+LEAST_RELATIVE = 10
 
 
-class Candidate(NamedTuple):
-    identity: int
-    score: float
-    row: int
-    """Of its closest image."""
+class Rates(NamedTuple):
+    false_match: float = 0.05
+    """The share of strangers' photos that may be named."""
+    miss: float = 0.05
+    """The share of known individuals' photos that may be called new."""
 
 
 @dataclass(frozen=True)
-class Answer:
-    candidates: list[Candidate]
-    distance: float
-    """The best score's distance from a perfect one, as a share of `scale`. Lower is surer."""
-    scale: float
+class Answers:
+    """A row for each query."""
+
+    leaders: Leaders
+    probabilities: np.ndarray
+    thresholds: np.ndarray
+    verdicts: np.ndarray
+    """Places in `VERDICTS`."""
 
 
 class Catalogue:
-    """`rows` of the scorer, and their `identities`, which count from 0.
+    """`fair` scores the known photos among themselves, if `scorer` has learnt from them.
 
     A stranger is often close to several look-alikes, and a known individual to itself alone. So
-    if `relative`, a distance is divided by the root of that to the runner-up.
+    if `relative`, a score's distance from a perfect one is divided by the root of the runner-up's.
     """
 
     def __init__(
-        self, scorer: Scorer, rows: np.ndarray, identities: np.ndarray, relative: bool = True
+        self,
+        scorer: Scorer,
+        known: Known,
+        calibration: Mapping[str, Any],
+        rates: Rates,
+        relative: bool = True,
+        fair: Scorer | None = None,
     ) -> None:
-        self.scorer, self.rows, self.identities, self.relative = scorer, rows, identities, relative
-        self.perfect = scorer.perfect()
+        self.scorer, self.known, self.calibration = scorer, known, calibration
+        self.sizes, self.reference = np.bincount(known.identities), Reference.of(calibration)
+        self.perfect = scorer.perfect(known.rows)
+        self.relative = relative and len(self.sizes) >= LEAST_RELATIVE
+        # Among all the pairs of these individuals, two strangers seldom come closer.
+        seldom = self.reference.stranger_limit(self.sizes, min(0.2, 0.4 / len(self.sizes)))
+        self.trials = Trials(fair or scorer, known, calibration, seldom)
+        self.rivals = rivals(self.reference, self.trials)
+        self.limit, self.floor = self._for_strangers(rates.false_match)
+        self.miss_threshold = self._for_known(rates.miss)
+        self.stranger = np.log(len(self.sizes))
+        if self.trials.strangers:
+            # Among subjects of another kind than the model knows, every score is high.
+            self.stranger = max(self.stranger, np.quantile(self.trials.strangers.evidence, 0.75))
 
-    def _answers(self, places: np.ndarray, scores: np.ndarray, top: int) -> Iterator[Answer]:
-        """Each identity counts with its closest image."""
-        for near, row in zip(places, scores.astype(float), strict=True):
-            firsts = first_of_each(near, row, self.identities)
-            rival = row[firsts[1]] if len(firsts) > 1 else row[np.isfinite(row)][-1]
-            scale = max(self.perfect - rival, 1e-4) ** 0.5 if self.relative else 1
-            found = [
-                Candidate(self.identities[near[n]], row[n], self.rows[near[n]])
-                for n in firsts[:top]
-            ]
-            yield Answer(found, (self.perfect - row[0]) / scale, scale)
+    def _scales(self, seconds: np.ndarray) -> np.ndarray:
+        return np.maximum(self.perfect - seconds, 1e-4) ** (0.5 * self.relative)
 
-    def answers(self, queries: np.ndarray, top: int) -> list[Answer]:
-        """For each image, up to `top` candidates, best first."""
-        count = max(SHORTLIST, top * int(np.median(np.bincount(self.identities)) + 1))
-        return list(self._answers(*self.scorer.best_matches(queries, self.rows, count), top))
+    def _for_strangers(self, rate: float) -> tuple[float, float]:
+        """The greatest distance that is named, and the least score."""
+        aim = cautious(rate, self.reference.trials["different"] / 2 / len(self.sizes))
+        floor, trials = self.reference.stranger_limit(self.sizes, aim), self.trials.strangers
+        if trials is None:
+            return np.inf, floor
+        count = len(np.unique(trials.individuals))
+        distances = np.maximum(self.perfect - trials.best, 1e-4) / self._scales(trials.second)
+        # Look-alikes come in pairs, so only every other trial is news.
+        passing = cautious(rate, count / 2) * (count + 1) - 1
+        limit = lowest(distances, trials.individuals, max(passing, 0)) - 1e-6
+        if count >= ENOUGH:
+            # Even the closest trial would let too many pass: go on as the closest few have begun.
+            edge = lowest(distances, trials.individuals, TAIL * count)
+            spread = np.log(edge / distances[distances <= edge]).mean()
+            return limit * min(1, (passing + 1) / 3) ** spread, -np.inf
+        usual = self.reference.stranger_limit(self.sizes[1:], 0.5)
+        closer = (self.perfect - np.median(trials.best)) / max(self.perfect - usual, 1e-4)
+        # However few there are, a photo that is all but a copy is named.
+        gap = max(self.perfect - floor, (self.perfect - usual) / 20)
+        return limit, self.perfect - gap * min(closer, 1)
 
-    def limit(self, rate: float) -> tuple[float, float]:
-        """The distance within which this share of strangers comes, and their usual scale.
+    def _for_known(self, rate: float) -> float:
+        """A known individual's photo is called new only if its look-alikes stay under this too."""
+        aim = cautious(rate, self.reference.trials["same"] / 4)
+        least = self.reference.known_limit(self.sizes, aim, self.rivals[0])
+        scores, individuals = self.trials.sightings
+        if not (count := len(np.unique(individuals))):
+            return least
+        return min(least, lowest(scores, individuals, cautious(rate, count) * count))
 
-        It takes two identities or more.
-        Each known individual is left out in turn, and plays the stranger. Its images succeed or
-        fail together, so individuals count alike, however many images they have.
-        """
-        order = np.random.default_rng(0).permutation(len(self.rows))
-        tried = np.sort(order[:MOST_TRIALS])
-        labels = self.identities[tried]
-        sides = labels, self.identities
-        found = self.scorer.best_matches(self.rows[tried], self.rows, SHORTLIST, sides)
-        distances, scales = np.transpose([(a.distance, a.scale) for a in self._answers(*found, 1)])
-        order, counts = np.argsort(distances), np.bincount(labels)
-        passed = np.cumsum(1 / counts[labels[order]])
-        expected = rate * (np.count_nonzero(counts) + 1)
-        allowed = np.searchsorted(passed, expected - CAUTION * expected**0.5, "right")
-        return distances[order[min(int(allowed), len(order) - 1)]] - 1e-6, np.median(scales)
+    def thresholds(self, seconds: np.ndarray) -> np.ndarray:
+        """What a name needs beside these runners-up."""
+        return np.asarray(np.maximum(self.perfect - self.limit * self._scales(seconds), self.floor))
 
+    def holds(self, rate: float) -> bool:
+        """Whether as many strangers were tried as it takes for one of them to pass at this rate."""
+        tried = len({*self.trials.strangers.individuals}) if self.trials.strangers else 0
+        pairs = self.reference.trials["different"] if "reference" in self.calibration else 0
+        return max(tried + 1, pairs / len(self.sizes)) * rate >= 1
 
-def identities_needed(rate: float) -> int:
-    """With fewer, a stranger may well outscore all who were tried."""
-    return max(2, math.ceil(1 / rate) - 1)
+    def usual_threshold(self) -> float:
+        trials = self.trials.strangers
+        return float(self.thresholds(np.median(trials.second)) if trials else self.floor)
+
+    def _verdicts(self, best: np.ndarray, needed: np.ndarray) -> np.ndarray:
+        """As places in `VERDICTS`. No photo is new that `search` would find."""
+        likely = probability.evidence(best, self.calibration) >= self.stranger
+        return np.where(best >= needed, 0, 1 + ((best < self.miss_threshold) & ~likely))
+
+    def answers(self, queries: np.ndarray, top: int, hidden: Hidden | None = None) -> Answers:
+        known, count = self.known, max(self.trials.count, top * int(np.median(self.sizes) + 1))
+        found = self.scorer.best_matches(queries, known.rows, count, hidden)
+        leaders = Leaders.of(*found, known.identities)
+        best, unfit = leaders.scores[:, 0], known.unfit[leaders.places]
+        needed = self.thresholds(runners_up(leaders, found[1]))
+        needed = np.where(unfit[:, 0], np.maximum(best, self.perfect) + 1e-3, needed)
+        verdicts = self._verdicts(best, needed)
+        photos = self.sizes[known.identities[leaders.places]]
+        logs = probability.evidence(leaders.scores, self.calibration, photos)
+        # A stranger matches such a photo as readily as its own individual does.
+        logs = np.where(unfit, np.minimum(logs, self.stranger - 0.1), logs)
+        chances = probability.among(logs, self.stranger)
+        # The threshold and Platt's line are fitted apart. Where they disagree, it is a toss-up.
+        low = (verdicts == 0) & (chances[:, 0] < 0.51)
+        chances[low] *= 0.49 / (1 - chances[low, :1])
+        chances[low, 0] = 0.51
+        shown = Leaders(leaders.places[:, :top], leaders.scores[:, :top])
+        return Answers(shown, chances[:, :top], needed, verdicts)
+
+    def expected(self, answers: Answers) -> dict[str, float]:
+        """The shares of known individuals' photos that get each verdict."""
+
+        def verdicts(best: np.ndarray, second: np.ndarray) -> np.ndarray:
+            return self._verdicts(best, self.thresholds(second))
+
+        observed = answers.leaders.scores[:, 0], answers.verdicts
+        shares = expected_shares(self.reference, self.trials, self.perfect, observed, verdicts)
+        return dict(zip(VERDICTS, shares.round(3).tolist(), strict=True))

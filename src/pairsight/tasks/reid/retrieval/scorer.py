@@ -1,12 +1,14 @@
 """The one way from features to ranked matches: a shortlist by embedding, then pair scores."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pairsight.tasks.reid.retrieval.neighbours import Labels, in_order, nearest
+from pairsight.data.neighbours import Hidden, best_of, in_order, nearest
 
 PAIRS_AT_ONCE = 1 << 13
 SHORTLIST = 100
@@ -46,15 +48,14 @@ class Scorer:
         return float(np.median(self.scores(some, some)))
 
     def best_matches(
-        self, queries: np.ndarray, gallery: np.ndarray, count: int, labels: Labels | None = None
+        self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """(queries, count) places in `gallery` and their scores, best first.
 
-        There are no more than the shortlist has. With `labels` for both sides, a pair that has
-        equal ones gets minus infinity.
+        There are no more than the shortlist has.
         """
         sides = self._rows(queries), self._rows(gallery)
-        places, scores = nearest(*sides, self.shortlist or count, labels)
+        places, scores = nearest(*sides, self.shortlist or count, hidden)
         if self.score_pairs:
             rows, columns = np.nonzero(np.isfinite(scores))
             scores[rows, columns] = self.scores(queries[rows], gallery[places[rows, columns]])
@@ -64,3 +65,39 @@ class Scorer:
     def _rows(self, rows: np.ndarray) -> np.ndarray:
         leading = np.array_equal(rows, np.arange(len(rows)))
         return self.embeddings[: len(rows)] if leading else self.embeddings[rows]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unseen(Scorer):
+    """Cosines by fits that have not seen the first image of each pair.
+
+    A fit knows its training images by heart, so its own cosine of two of them means little.
+    """
+
+    rows: np.ndarray
+    """Each image's row in `by_fold`, or -1. The model's own cosine serves if either has none."""
+    folds: np.ndarray
+    """For each of those rows, the fit that has not seen it."""
+    by_fold: np.ndarray
+    """(fits, rows, length)"""
+
+    def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        scores, a, b = super().scores(a, b), self.rows[a], self.rows[b]
+        for fold, vectors in enumerate(self.by_fold):
+            own = (a >= 0) & (b >= 0) & (self.folds[a] == fold)
+            scores[own] = Scorer(vectors).scores(a[own], b[own])
+        return scores
+
+    def table(self, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        scores = self.embeddings[queries] @ self.embeddings[gallery].T
+        a, b = self.rows[queries], self.rows[gallery]
+        for fold, vectors in enumerate(self.by_fold):
+            own = (a >= 0) & (self.folds[a] == fold)
+            scores[np.ix_(own, b >= 0)] = vectors[a[own]] @ vectors[b[b >= 0]].T
+        return np.asarray(scores)
+
+    def best_matches(
+        self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shape = len(queries), len(gallery)
+        return best_of(lambda part: self.table(queries[part], gallery), shape, count, hidden)

@@ -10,7 +10,7 @@ from pairsight.tasks.reid.retrieval.levels import Levels
 from pairsight.tasks.reid.retrieval.scorer import Scorer
 
 BEST_FEW = 2
-NEIGHBOURS = 100
+NEIGHBOURS, FEW = 100, 10
 LEAST_LIKELY, DEVIATIONS = 0.5, 3
 ALIKE = 0.25
 """How far under the usual level within an identity two may be, as a share of the usual lead."""
@@ -61,10 +61,22 @@ def _merges(
     return sorted(found, key=lambda merge: -merge[2])
 
 
+def _upper_spread(scores: np.ndarray) -> float:
+    return float(np.quantile(scores, 0.85) - np.median(scores) + 1e-6)
+
+
 def find_suspects(
-    scorer: Scorer, rows: np.ndarray, identities: np.ndarray, same: float
+    scorer: Scorer,
+    rows: np.ndarray,
+    identities: np.ndarray,
+    same: float,
+    learnt: np.ndarray | None = None,
 ) -> Suspects:
-    """`same` is the usual score within an identity, and is read only if none has two images."""
+    """`same` is the usual score within an identity, and is read only if none has two images.
+
+    The images that the scorer has `learnt` from all fit their labels better, and are moved to the
+    level of the others.
+    """
     near, scores = scorer.best_matches(rows, rows, NEIGHBOURS, (rows, rows))
     size = int(identities.max()) + 1
     levels, sizes = _levels(near, scores, identities, size)
@@ -74,6 +86,14 @@ def find_suspects(
     low = min(float(np.median(other)), high - 0.5 * float(np.std(other)) - 1e-6)
     own[~paired] = high
     score = np.where(suggested >= 0, (other - own) / (high - low), -np.inf)
+    if (
+        learnt is not None
+        and min(map(len, both := [score[k & (suggested >= 0)] for k in (learnt, ~learnt)])) >= FEW
+    ):
+        (mid, usual), (wide, spread) = (
+            [*map(measure, both)] for measure in (np.median, _upper_spread)
+        )
+        score[learnt] = usual + (score[learnt] - mid) * spread / wide
     finite = score[suggested >= 0] if (suggested >= 0).any() else np.zeros(1)
     outlying = np.median(finite) + DEVIATIONS * median_abs_deviation(finite, scale="normal")
     merges = _merges(levels, identities, own, (high, low))

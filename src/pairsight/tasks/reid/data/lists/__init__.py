@@ -25,10 +25,10 @@ def read_lists(dataset: ReidDataset) -> Lists:
     """A frame per split, of pairs or of identities.
 
     Pairs have `file`, `row`, `image_a`, `image_b` and `label` (1 is the same identity).
-    Identities have `file`, `row`, `image`, `identity`, `camera` ("" if unknown), and `encounter`
-    and `date` if they are listed. `meta` has `layout`, `junk` and `unlabelled` (how many images
-    were left out) and `distractors` (identities that stand for many people); for CUHK03 also
-    `protocol` and `split`.
+    Identities have `file`, `row`, `image`, `identity`, `camera` ("" if unknown), and `encounter`,
+    `date` and `side` if they are listed. `meta` has `layout`, `junk` and `unlabelled` (how many
+    images were left out) and `distractors` (identities that stand for many people); for CUHK03
+    also `protocol` and `split`.
     """
     lists = Lists(meta={"junk": 0, "distractors": []})
     given = {split: os.path.expanduser(path) for split, path in dataset.sources().items()}
@@ -52,13 +52,17 @@ def read_lists(dataset: ReidDataset) -> Lists:
         if "identity" in frame:
             frame = _without_junk(frame, lists)
             frame = _without_placeholders(frame, dataset.unknown_identity, lists)
+            off = [role for role, column in dataset.columns.items() if column is None]
+            if "encounter" not in (*frame, *off) and len(frame):
+                frame = folders.add_visits(frame, lists)
+            frame = frame.drop(columns=list({"encounter", "side"} & {*off}), errors="ignore")
         elif split in ("query", "gallery"):
             raise UserError(
                 f"{paths[0]} lists pairs, but `{split}` needs each image's identity. "
                 "Give a list of `image,identity,camera` or a folder, or use the pairs as `test`."
             )
         else:
-            pairs.check_direction(frame, paths[0], lists)
+            pairs.check_direction(frame, paths[0], dataset)
         add_rows(lists, split, frame, sources, ranks="identity" in frame)
     _number_msmt17_apart(lists)
     lists.watched = list(dict.fromkeys(lists.watched))

@@ -8,6 +8,7 @@ from pairsight.data.lists import Lists
 from pairsight.data.lists.folders import folder_images, keep_labelled
 from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import names as naming
+from pairsight.tasks.reid.data.lists.dates import date_in
 from pairsight.tasks.reid.data.lists.names import IN_CAMERA_FOLDER, MARKET, NOBODY, PATTERNS
 
 
@@ -76,6 +77,12 @@ def identify(
         )
     cameras = [place.camera or camera for place, (_, camera) in zip(places, found, strict=True)]
     frame = frame.assign(identity=homes, camera=cameras)
+    for column, values in {
+        "encounter": [p.date for p in places],
+        "side": [p.side for p in places],
+    }.items():
+        if any(values) and column not in frame:
+            frame[column] = values
     causes = pd.Series("", frame.index).mask(frame["identity"] == "", cause)
     if "split" not in frame and any(place.split for place in places):
         frame["split"] = [place.split for place in places]
@@ -98,6 +105,24 @@ def add_cameras(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
         f"({images[example]} is from camera {cameras[example]})."
     )
     return frame.assign(camera=cameras)
+
+
+def add_visits(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
+    """For rows without encounters, the dates in their paths if most have one, and they differ."""
+    paths = zip(
+        *(read(frame["image"]) for read in (naming.folders_below_shared, naming.file_names)),
+        strict=True,
+    )
+    dates = pd.Series([date_in("/".join(parts)) for parts in paths], frame.index)
+    # An individual may be called 2018.
+    if 2 * (dates == "").sum() > len(dates) or dates.groupby(frame["identity"]).nunique().max() < 2:
+        return frame
+    example = (dates != "").idxmax()
+    lists.notes.append(
+        f"{frame['file'].iloc[0]}: encounters are read from the paths "
+        f"({frame['image'][example]} is from {dates[example]})."
+    )
+    return frame.assign(encounter=dates)
 
 
 def add_splits(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:

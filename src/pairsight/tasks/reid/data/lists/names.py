@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,6 +12,8 @@ import pandas as pd
 
 from pairsight.data.images import source_file
 from pairsight.data.lists.parts import split_named
+from pairsight.tasks.reid.data.lists.dates import dated_folder, is_month_or_day
+from pairsight.tasks.reid.data.lists.sides import FLANKS, side_named
 
 NOBODY = ("", "")
 # Identity 0 is an ordinary person, unless the file is named as in Market-1501 or MARS.
@@ -56,6 +59,8 @@ class Place(NamedTuple):
     identity: str
     camera: str
     split: str
+    date: str
+    side: str
 
 
 def is_junk(identity: str) -> bool:
@@ -74,24 +79,42 @@ def folders_below_shared(images: Iterable[str]) -> list[str]:
     return list(np.array(["/".join(names[shared:]) for names in parts], dtype=object)[codes])
 
 
-def _place(folder: str, with_splits: bool) -> Place:
-    rest, camera, split = [], "", ""
-    for part in folder.split("/"):
+def _place(folder: str, with_splits: bool, with_dates: bool, with_sides: bool) -> Place:
+    rest, camera, split, date, side = list[str](), "", "", list[str](), ""
+    parts = folder.split("/")
+    for index, part in enumerate(parts):
+        # As in 2024/05/17. The number in 2024/17 is an individual, unless another is named.
+        below = 0 < len(date) < 3 and parts[index - 1] == date[-1] and len(date[0]) == 4
         if not camera and (match := _CAMERA_FOLDER.fullmatch(part)):
             camera = match[1] or match[2] or match[3]
         elif with_splits and not split and split_named(part):
             split = split_named(part)
+        elif with_dates and dated_folder(part):
+            date = [dated_folder(part)]
+        elif below and is_month_or_day(part) and (rest or index < len(parts) - 1):
+            date.append(part)
+        elif with_sides and not side and side_named(part) in FLANKS:
+            side = side_named(part)
         else:
             rest.append(part)
-    return Place("/".join(rest), camera, split)
+    return Place("/".join(rest), camera, split, "-".join(date), side)
 
 
 def places(folders: Sequence[str]) -> list[Place]:
-    """A folder is a split only if there are several, for most images: `train` may be a toy."""
-    found = {folder: _place(folder, True) for folder in set(folders)}
-    splits = [found[folder].split for folder in folders]
-    if len(set(splits) - {""}) < 2 or 2 * splits.count("") > len(splits):
-        found = {folder: _place(folder, False) for folder in found}
+    """A folder is a split, a date or a side only if most images have one: `train` may be a toy.
+
+    There must be several splits, and dates and sides must leave several individuals.
+    """
+    counts = Counter(folders)
+    found = {folder: _place(folder, True, True, True) for folder in counts}
+
+    def usual(part: str) -> bool:
+        return 2 * sum(counts[f] for f in counts if getattr(found[f], part)) >= len(folders)
+
+    splits = usual("split") and len({place.split for place in found.values()} - {""}) > 1
+    named = usual("identity") and len({place.identity for place in found.values()}) > 1
+    dates, sides = usual("date") and named, usual("side") and named
+    found = {folder: _place(folder, splits, dates, sides) for folder in counts}
     return [found[folder] for folder in folders]
 
 

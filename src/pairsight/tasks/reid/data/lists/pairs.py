@@ -42,9 +42,8 @@ def read_records(
     return with_labels(frame, dataset, lists)
 
 
-def check_direction(frame: pd.DataFrame, source: str, lists: Lists) -> None:
-    """Warn if the pairs within a folder are "different" and those across folders "same"."""
-
+def check_direction(frame: pd.DataFrame, source: str, dataset: ReidDataset) -> None:
+    """Refuse if the pairs within a folder are "different" and those across folders "same"."""
     numbers: dict[str, int] = {}
 
     def folders(images: pd.Series) -> np.ndarray:
@@ -59,9 +58,9 @@ def check_direction(frame: pd.DataFrame, source: str, lists: Lists) -> None:
         return
     # A folder per camera also has no matches within a folder, but few across folders too.
     within, across = 1 - same[together].mean(), same[~together].mean()
-    if within > 0.8 and across > 0.8:
-        lists.cautions.append(
+    if within > 0.8 and across > 0.8 and dataset.same_label is None:
+        raise UserError(
             f"{source}: the labels run against the folders. {within:.0%} of the pairs within a "
             f"folder are read as different, and {across:.0%} of those across folders as the same. "
-            "If each folder is one identity, set `same_label` to the label that means same."
+            "Set `same_label` to the label that means same."
         )

@@ -15,8 +15,9 @@ from pairsight.data.lists import (
 )
 from pairsight.data.lists.columns import given_column
 from pairsight.data.lists.reading import general_columns
+from pairsight.errors import UserError
 from pairsight.tasks.reid.data import encounters
-from pairsight.tasks.reid.data.lists import folders
+from pairsight.tasks.reid.data.lists import folders, sides
 from pairsight.tasks.reid.data.lists.names import folders_below_shared
 from pairsight.tasks.reid.data.lists.roles import IDENTITY_ROLES, has_column, only
 from pairsight.tasks.reid.data.settings import ReidDataset
@@ -46,6 +47,15 @@ def _encounter_columns(table: Table, dataset: ReidDataset, spare: list[int]) -> 
     return dict(zip(("encounter", "date"), dict.fromkeys(named[:1] + dated[:1]), strict=False))
 
 
+def _side_column(table: Table, dataset: ReidDataset, spare: list[int]) -> dict[str, int]:
+    if "side" in dataset.columns:
+        given = dataset.columns["side"]
+        return {} if given is None else {"side": given_column(table, "side", given)}
+    titles = {name_key(table.title(column)): column for column in spare}
+    found = [titles[key] for key in map(name_key, sides.NAMES) if key in titles]
+    return {"side": found[0]} if found else {}
+
+
 def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
     image, identity, camera = IDENTITY_ROLES
     identity = replace(identity, may_be_empty="" in (dataset.unknown_identity or ()))
@@ -61,18 +71,23 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     spare = [c for c in spare if name_key(table.title(c)) not in camera.name_keys()]
     table.roles = _encounter_columns(table, dataset, spare)
     timed = [Role(name, required=False) for name in table.roles]
+    table.roles |= _side_column(table, dataset, spare)
+    sided = [Role("side", required=False)] * ("side" in table.roles)
     # A list of names alone, in which the paths must tell the identities.
     bare = len(table.image_columns) == 1 and not set(spare) - {*table.roles.values()}
     bare &= "identity" not in given.columns and not has_column(table, given, identity)
-    roles = [image, *[identity] * (not bare), camera, *timed, SPLIT, BOX]
+    roles = [image, *[identity] * (not bare), camera, *timed, *sided, SPLIT, BOX]
     frame = role_frame(table, roles, given, lists, split)
-    for role in (camera, *timed):
+    for role in (camera, *timed, *sided):
         frame[role.name] = frame[role.name].mask(frame[role.name].isin(_NOT_KNOWN), "")
     for role in timed:
         frame[role.name] = encounters.days(frame[role.name], table.title(table.roles[role.name]))
         lists.notes.append(
             f"{table.file}: '{table.title(table.roles[role.name])}' gives the {role.name}s."
         )
+    if sided:
+        frame["side"] = frame["side"].map(sides.side_named)
+        lists.notes.append(f"{table.file}: '{table.title(table.roles['side'])}' gives the sides.")
     if frame.empty:
         return frame.assign(identity="")
 
@@ -93,9 +108,9 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         and not given.columns
         and frame["camera"].nunique() > max(frame["identity"].nunique(), 15)
     ):
-        lists.cautions.append(
-            f"{table.file} is read as `image,identity,camera`, which gives more cameras than "
-            "identities. If the order is another, add a header or set `columns`."
+        raise UserError(
+            f"{table.file}, read as `image,identity,camera`, has more cameras than identities. "
+            "Add a header, or say which is which, as in `columns: {identity: 3, camera: 2}`."
         )
     # Beside other lists, this one is the user's own choice from a data set's folders.
     if "split" not in frame and "split" not in given.columns and len(dataset.sources()) == 1:

@@ -56,7 +56,8 @@ def has_two_line_pairs(frame: pd.DataFrame) -> bool:
     if frame.drop_duplicates(["image", "identity"])["image"].duplicated().any():
         return True
     by_paths = (
-        frame.groupby(groups[images])["identity"] for groups in path_groups.groupings(list(names))
+        frame.groupby(groups.numbers[images])["identity"]
+        for groups in path_groups.groupings(list(names))
     )
     if len(values) < 24 or any(
         g.ngroups == g.nunique().sum() == len(set(values)) for g in by_paths

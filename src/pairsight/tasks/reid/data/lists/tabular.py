@@ -33,9 +33,9 @@ _IDENTITY_NAMES = {role.name for role in IDENTITY_ROLES}
 def read(path: str, split: str, dataset: ReidDataset, lists: Lists) -> tuple[str, pd.DataFrame]:
     """The form's name, and the frame of the list that the config gives as `split`."""
     known = {role.name for role in (*PAIR_ROLES, *IDENTITY_ROLES, *TRIPLET_ROLES, SPLIT, BOX)}
-    if unknown := dataset.columns.keys() - known - {"encounter"}:
+    if unknown := dataset.columns.keys() - (known := known | {"encounter", "side"}):
         name = min(unknown)
-        advice = suggest(name, {*known, "encounter"})
+        advice = suggest(name, known)
         raise UserError(f"`columns` names the unknown role '{name}'. {advice}")
     table = open_table(path, dataset, lists)
     if not dataset.columns.keys() & {"image", "image_a"} and lfw.is_lfw(table):

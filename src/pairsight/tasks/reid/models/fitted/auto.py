@@ -127,7 +127,7 @@ class _Search:
             }
             if not self.selection.try_change(WORTH, stages=stages):
                 break
-        if effort.mirror and not self.fit.mirror:
+        if effort.mirror and not self.fit.mirror and not self.data.meta.get("flanks"):
             stages = {self.encoder.mirrored(source): kept for source, kept in self.stages.items()}
             self.selection.try_change(WORTH, stages=stages)
 

@@ -127,6 +127,7 @@ class Score:
     queries: np.ndarray
     """As `Fold.precisions` gives them, fold after fold."""
     embeddings: list[np.ndarray]
+    folds: list[Fold]
 
     @property
     def mean_ap(self) -> float:
@@ -151,7 +152,8 @@ def score(candidate: Candidate, sample: Sample, folds: list[Fold]) -> Score:
             own = (source.parts[TRAINED][fold.held] for fold in folds)
             cut = [beside(*both, keeps) for both in zip(cut, own, strict=True)]
         queries = [fold.precisions(rows) for fold, rows in zip(folds, cut, strict=True)]
-        return Score(replace(candidate, width=width, keeps=keeps), np.concatenate(queries), cut)
+        chosen = replace(candidate, width=width, keeps=keeps)
+        return Score(chosen, np.concatenate(queries), cut, folds)
 
     lengths = dict.fromkeys(min(width, longest) for width in widths)
     return max(starmap(scored, product(lengths, shares)), key=lambda one: one.value)

@@ -7,17 +7,20 @@ import numpy as np
 from pairsight.core.engine import Engine
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
+from pairsight.core.seen import Seen
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid import validation
-from pairsight.tasks.reid.data.identities import held_out_pairs
+from pairsight.tasks.reid.data.identities import Members, held_out_pairs
 from pairsight.tasks.reid.evaluation import verification
+from pairsight.tasks.reid.models.fitted import unseen
 from pairsight.tasks.reid.models.fitted.candidates import Candidate, Score
 from pairsight.tasks.reid.models.fitted.layouts import TRAINED
 from pairsight.tasks.reid.models.fitted.sample import Sample
 from pairsight.tasks.reid.models.fitted.settings import FittedRun, Joined
 from pairsight.tasks.reid.models.fitted.solve import Moments, Projection, beside, unit
 from pairsight.tasks.reid.models.fitted.sources import copy_backbone, with_fit
+from pairsight.tasks.reid.retrieval import reference
 
 MOST_PAIRS, BLOCK = 2000, 512
 
@@ -85,6 +88,44 @@ def _uses_own_pairs(candidate: Candidate, sample: Sample, data: Dataset) -> bool
     return not (drawn and ranked) or any(source.learner for source in candidate.stages)
 
 
+def _add_unseen(
+    model: Model[FittedRun],
+    best: Score,
+    sample: Sample,
+    data: Dataset,
+    learnt: Members,
+    kept: Members,
+    rows: Arrays,
+) -> None:
+    """Record what the model has `learnt` from, and how fits score that have not.
+
+    `rows` are those of `kept`, which is all or part of `learnt`.
+    """
+    candidate, trained = best.candidate, data.arrays["train_images"]
+    fit = unseen.fitter(candidate, sample, kept, rows["joined"])
+    arrays, blocks, later = Arrays(), list[reference.Block](), None
+    images = learnt.images
+    if not any(source.learner for source in candidate.stages):
+        arrays, blocks, later = unseen.cross_fitted(fit, kept, data)
+    else:
+        # The backbone has seen the training images, so only those of validation can be judged.
+        images = np.union1d(images, trained)
+        if 0 < (learns := np.isin(kept.images, trained)).sum() < len(kept):
+            vectors = (
+                beside(fit(learns), rows[TRAINED], candidate.keeps)
+                if candidate.keeps
+                else fit(learns)
+            )
+            arrays = {"folds": -learns.astype(int), "by_fold": vectors[None].astype(np.float16)}
+            arrays["validation_fold"] = np.array(0)
+    blocks = blocks or [
+        validation.block_of(fold.members, own @ own.T, data)
+        for fold, own in zip(best.folds, map(unit, best.embeddings), strict=True)
+    ]
+    model.seen = Seen.of(data, np.append(kept.images, np.setdiff1d(images, kept.images)), **arrays)
+    model.calibration["reference"] = reference.measure(blocks, later)
+
+
 def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[FittedRun]:
     """Images of the sample are not encoded again, and the others pass through once."""
     candidate, known = best.candidate, sample.members
@@ -104,15 +145,22 @@ def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[
         cached[TRAINED] = source.parts[TRAINED]
     fitted = [pool] * (not holds_out) + [pool.where(np.isin(pool.images, seen))] * own_pairs
     moments = [Moments(cached["joined"].shape[1], members.identities) for members in fitted]
-    of_pairs = {k: np.empty((len(paired), rows.shape[1]), np.float32) for k, rows in cached.items()}
+    learnt = fitted[0]
+    kept = learnt.where(validation.some_of(learnt, unseen.MOST_IMAGES, data.arrays["val_images"]))
+    kept = kept.where(np.argsort(kept.images))
+    of_pairs, of_kept = (
+        {key: np.empty((count, rows.shape[1]), np.float32) for key, rows in cached.items()}
+        for count in (len(paired), len(kept))
+    )
 
     def take(images: np.ndarray, block: Arrays) -> None:
         for members, sums in zip(fitted, moments, strict=True):
             inside = np.isin(images, members.images)
             sums.add(block["joined"][inside], members.identities_of(images[inside]))
-        inside = np.isin(images, paired)
-        for key, rows in of_pairs.items():
-            rows[np.searchsorted(paired, images[inside])] = block[key][inside]
+        for wanted, store in (paired, of_pairs), (kept.images, of_kept):
+            inside = np.isin(images, wanted)
+            for key, rows in store.items():
+                rows[np.searchsorted(wanted, images[inside])] = block[key][inside]
 
     take(known.images, cached)
     rest = np.concatenate([pool.images, np.setdiff1d(paired, pool.images)])
@@ -127,6 +175,7 @@ def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[
         model.calibration = _calibration((a * b).sum(axis=1), pairs[:, 2])
     else:
         model.calibration = _calibration(*_cross_validated(best, sample))
+    _add_unseen(model, best, sample, data, learnt, kept, of_kept)
     return model
 
 

@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pairsight.data.store.dataset import Dataset
+from pairsight.tasks.reid.data.facts import across_visits
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.evaluation.protocol import relevant_entries
 from pairsight.tasks.reid.evaluation.ranking import average_precisions
@@ -32,7 +33,7 @@ def pooled_members(data: Dataset) -> Members:
     identities = connected_components(graph, directed=False)[1][both.identities]
     order = np.argsort(identities, kind="stable")
     repeated = np.bincount(identities)[identities[order]] > 1
-    return replace(both, identities=identities).where(order[repeated])
+    return across_visits(replace(both, identities=identities).where(order[repeated]), data.facts)
 
 
 def _drawn(members: Members, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -51,7 +51,7 @@ class FitSettings(Settings):
     """After training: the share of the score that stays with the trained embedding. `null`
     chooses."""
     holds_out: Annotated[bool, Added(False)] = False
-    """Keep the validation images out of the last projection too, for a rescorer to be tuned on."""
+    """Keep the validation images out of the last projection too."""
     most_images: Annotated[PositiveInt | None, Added(None)] = Field(None, ge=2000)
     """The last projection is solved from about this many, which saves encoding the others."""
     joined: list[Joined] = []
@@ -112,6 +112,9 @@ class FittedRun(TrainedRun):
 
     def gradient_run(self) -> TrainedRun | None:
         return None if self.effort or self.steps == 0 else TrainedRun.like(self)
+
+    def corrected_as(self) -> str:
+        return "" if self.gradient_run() else "fitted"
 
     def framing(self) -> tuple[tuple[int, int], float]:
         sizes = [self.image_size, *filter(None, (view.image_size for view in self.fit.joined))]

@@ -6,17 +6,28 @@ import numpy as np
 
 from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model
+from pairsight.core.seen import Seen
 from pairsight.data import augment
 from pairsight.data.store.dataset import Dataset
-from pairsight.tasks.reid.models.fitted.settings import FittedRun
+from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
 from pairsight.tasks.reid.models.rescorer.stages import below_the_top
 from pairsight.tasks.reid.models.trained.settings import TrainedRun
 
-SEEN = (
-    "The fit of {} has seen the validation images, so the matcher's weight may be too low and the "
-    "threshold too high. Give that run `fit: {{holds_out: true}}`."
-)
+
+def _with_unseen_validation(data: Dataset, seen: Seen | None) -> dict[str, np.ndarray]:
+    """Arrays by which validation takes its cosines from a fit of the base that has not seen it."""
+    if seen is None or "validation_fold" not in seen.arrays:
+        return {}
+    rows = seen.rows(data.facts["signatures"])
+    vectors = seen.arrays["by_fold"][seen.arrays["validation_fold"]].astype(np.float32)
+    usable, pairs = (rows >= 0) & (rows < len(vectors)), data.arrays["val_pairs"]
+    members = Members.from_arrays(data.arrays, "val")
+    members, pairs = members.where(usable[members.images]), pairs[usable[pairs[:, :2]].all(axis=1)]
+    if len(members.groups) < 2 or len({*pairs[:, 2].tolist()}) < 2:
+        return {}
+    embeddings = vectors[np.where(usable, rows, 0)]
+    return members.to_arrays("val") | {"val_pairs": pairs, "unseen_embeddings": embeddings}
 
 
 def _cached(model: Model[RescorerRun], data: Dataset) -> dict[str, np.ndarray]:
@@ -27,7 +38,7 @@ def _cached(model: Model[RescorerRun], data: Dataset) -> dict[str, np.ndarray]:
         pixels = data.images.load(images[row % len(images)])
         return augment.flip(pixels) if row >= len(images) else pixels
 
-    rows = np.arange(len(images) * (1 + model.settings.augment.flip))
+    rows = np.arange(len(images) * (1 + model.settings.augment.flips()))
     return {f"frozen_{name}": v for name, v in model.collect("frozen", load, rows).items()}
 
 
@@ -48,8 +59,10 @@ def make_rescorer(
     }
     encoder = engine.start(settings, data)
     engine.assign(encoder, weights)
-    data.arrays = data.arrays | _cached(encoder, data)
+    data.arrays = data.arrays | _cached(encoder, data) | _with_unseen_validation(data, base.seen)
     model = engine.train(settings, data, weights=weights)
-    if isinstance(base.settings, FittedRun) and not base.settings.fit.holds_out:
-        model.calibration["warnings"].append(SEEN.format(settings.mining_run()))
+    learnt = np.isin(np.arange(len(data.sizes)), data.arrays["train_images"])
+    if base.seen:
+        learnt |= base.seen.rows(data.facts["signatures"]) >= 0
+    model.seen = Seen.of(data, np.flatnonzero(learnt))
     return TrainingResult(model, learner=model)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from pairsight.core.model import Model
+from pairsight.data.neighbours import first_of_each, nearest
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.retrieval.neighbours import first_of_each, nearest
 from pairsight.tasks.reid.settings import ReidRun
 
 RIVALS, LOOKED_AT = 63, 1000

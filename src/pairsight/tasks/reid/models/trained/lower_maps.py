@@ -38,7 +38,7 @@ def with_lower_maps(engine: Engine, settings: TrainedRun, data: Dataset) -> Data
     arrays, pairs = data.arrays, data.arrays.get("train_pairs", np.empty((0, 2), int))
     training = np.union1d(arrays["train_images"], pairs[:, :2])
     images = np.union1d(training, np.union1d(arrays["val_images"], arrays["val_pairs"][:, :2]))
-    mirrored = training if settings.augment.flip else training[:0]
+    mirrored = training if settings.augment.flips() else training[:0]
     ids = np.concatenate([images, mirrored])
     if not _saves_work(settings, data, len(training) + len(mirrored)):
         return data

@@ -32,7 +32,7 @@ def training_image(image: np.ndarray, settings: ReidRun, rng: np.random.Generato
     if options.crop:
         aspects = 0.9 * width / height, 1.1 * width / height
         image = augment.random_crop(image, rng, (0.7, 1), aspects)
-    if options.flip and rng.random() < 0.5:
+    if options.flips() and rng.random() < 0.5:
         image = augment.flip(image)
     image = augment.resize(image, (height, width))
     if options.shift:

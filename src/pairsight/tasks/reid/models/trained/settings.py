@@ -37,7 +37,7 @@ class TrainedRun(ReidRun):
 
     def held(self) -> list[str]:
         if self.adapts is None:
-            return []
+            return super().held()
         as_preset = {
             "freeze": not (self.freeze or self.learning_rate_multipliers),
             "sampler": self.sampler is None,
@@ -47,7 +47,8 @@ class TrainedRun(ReidRun):
             "learning_rate": self.learning_rate == ORIGINAL_RATE,
             "schedule": self.schedule == ScheduleSettings(),
         }
-        return [key for key, usual in as_preset.items() if usual and key not in self.adapts]
+        held = [key for key, usual in as_preset.items() if usual and key not in self.adapts]
+        return held + super().held()
 
     def check_given(self, keys: Collection[str]) -> None:
         if self.model == "rescorer":

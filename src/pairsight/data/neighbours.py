@@ -1,8 +1,10 @@
 """Each embedding's nearest others, exactly and in bounded memory."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -15,10 +17,11 @@ CHUNK_CELLS = 1 << 25
 FAISS_FROM = 20_000
 """In a smaller gallery, importing FAISS takes longer than the search."""
 
-Labels = tuple[np.ndarray, np.ndarray]
+Hidden: TypeAlias = "tuple[np.ndarray, np.ndarray] | csr_array"
+"""The pairs that get minus infinity: those with equal labels on both sides, or a mask."""
 
 
-def membership(groups: np.ndarray, count: int = 0) -> "csr_array":
+def membership(groups: np.ndarray, count: int = 0) -> csr_array:
     """(members, groups), with a one in each row. By default there is a column for each member."""
     from scipy.sparse import csr_array
 
@@ -70,26 +73,34 @@ def nearest(
     asked: np.ndarray,
     known: np.ndarray,
     count: int,
-    labels: Labels | None = None,
+    hidden: Hidden | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(asked, count) rows of `known` and their cosines, nearest first.
-
-    With `labels` for both sides, a pair that has equal ones gets minus infinity.
-    """
-    if not labels and len(known) >= max(FAISS_FROM, count) and find_spec("faiss"):
+    """(asked, count) rows of `known` and their cosines, nearest first."""
+    if hidden is None and len(known) >= max(FAISS_FROM, count) and find_spec("faiss"):
         import faiss
 
         cosines, rows = faiss.knn(asked, known, count, faiss.METRIC_INNER_PRODUCT)
         return rows, cosines
-    rows = np.empty((len(asked), min(count, len(known))), np.int32)
-    cosines = np.empty(rows.shape, np.float32)
-    if labels:
-        size = max(side.max() for side in labels) + 1
-        own, members = (membership(side, size) for side in labels)
+    return best_of(lambda part: asked[part] @ known.T, (len(asked), len(known)), count, hidden)
+
+
+def best_of(
+    scores_of: Callable[[slice], np.ndarray],
+    shape: tuple[int, int],
+    count: int,
+    hidden: Hidden | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for any table of this `shape`, of which `scores_of` gives some rows."""
+    rows = np.empty((shape[0], min(count, shape[1])), np.int32)
+    best = np.empty(rows.shape, np.float32)
+    if isinstance(hidden, tuple):
+        size = max(side.max(initial=0) for side in hidden) + 1
+        own, members = (membership(side, size) for side in hidden)
         members = members.T.tocsr()
-    for part in chunks("Neighbours", len(asked), len(known)):
-        scores = asked[part] @ known.T
-        if labels:
-            scores[(own[part] @ members).nonzero()] = -np.inf
-        rows[part], cosines[part] = highest(scores, rows.shape[1])
-    return rows, cosines
+    for part in chunks("Neighbours", *shape):
+        scores = scores_of(part)
+        if hidden is not None:
+            mask = own[part] @ members if isinstance(hidden, tuple) else hidden[part]
+            scores[mask.nonzero()] = -np.inf
+        rows[part], best[part] = highest(scores, rows.shape[1])
+    return rows, best

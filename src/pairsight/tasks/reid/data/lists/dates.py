@@ -1,0 +1,33 @@
+"""Dates in the names of folders and files."""
+
+import re
+
+_YEAR, _MONTH, _DAY = r"(?:19[89]|20[0-4])\d", r"(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"
+_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_TIME = r"(?:[-_ T]?\d\d[-_.:h]?\d\d(?:[-_.:]?\d\d)?)?"
+_FULL = (
+    rf"{_YEAR}[-_. /]{_MONTH}[-_. /]{_DAY}|{_YEAR}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+    rf"|{_DAY}[-_. ]{_DAY}[-_. ]{_YEAR}|{_DAY}[-_. ]?{_NAME}[-_. ]?{_YEAR}"
+)
+_FOLDER = re.compile(
+    rf"({_FULL}){_TIME}|({_YEAR}(?:[-_. ](?:{_MONTH}|{_NAME}))?|{_NAME}[-_. ]?{_YEAR})", re.I
+)
+_INSIDE = re.compile(rf"(?<!\d)({_FULL})(?:\d{{6}})?(?!\d)", re.I)
+_BELOW_YEAR = re.compile(rf"\d\d?|{_NAME}", re.I)
+
+
+def dated_folder(name: str) -> str:
+    """The day, month or year that is all of a folder's name, or ""."""
+    match = _FOLDER.fullmatch(name)
+    return re.sub(r"[_. ]", "-", match[1] or match[2]) if match else ""
+
+
+def is_month_or_day(name: str) -> bool:
+    return bool(_BELOW_YEAR.fullmatch(name))
+
+
+def date_in(path: str) -> str:
+    """The last full date anywhere in a path, or else its last dated folder, or ""."""
+    if found := _INSIDE.findall(path):
+        return re.sub(r"[_. /]", "-", found[-1])
+    return next(filter(None, map(dated_folder, reversed(path.split("/")[:-1]))), "")
