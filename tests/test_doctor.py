@@ -93,6 +93,8 @@ def test_a_sound_project_passes_and_unusable_gpus_fail_with_the_remedy(site, mon
             "9.29.0.40",
             "no longer supports the Tesla V100. Run",
         ),
+        ("570.86.15", "NVIDIA H200, 9.0", "9.10.2.21", None),
+        ("570.86.15", "RTX 5090, 12.0", "9.10.2.21", "newer than TensorFlow's kernels"),
         ("535.54.03", "Tesla M60, 5.2", "9.10.2.21", "too old for TensorFlow"),
         ("570.86.15", "NVIDIA A100, 8.0", "9.3.0.75", "needs cuDNN 9.10"),
         ("470.57.02", "NVIDIA A100, 8.0", "9.10.2.21", "needs driver 525"),

@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 """A JSON object."""
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+MOST_JSON_BYTES, MOST_JSON_LEVELS = 64_000_000, 100
+_RUNS = r"""['" ]*[-=+@]"""
+_FORMULA = re.compile(rf"^(?={_RUNS}|'*[\t\r])|(?<=[;\t\r\n])(?={_RUNS})")
+_GUARD = re.compile(rf"^'(?={_RUNS}|'*[\t\r])|(?<=[;\t\r\n])'(?={_RUNS})")
+_ROW_END = "\r\uffff\n"
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 
 
@@ -93,20 +97,53 @@ def to_json(value: Any, indent: int | None = 2) -> str:
     return json.dumps(value, indent=indent, default=_plain, allow_nan=False)
 
 
+def from_json(content: bytes) -> Any:
+    """Raises ValueError for what is nested deeper than anything that Pairsight writes."""
+    with suppress(RecursionError):
+        level = [value := json.loads(content)]
+        for _ in range(MOST_JSON_LEVELS):
+            inner = (v.values() if isinstance(v, dict) else v for v in level)
+            if not (level := [v for own in inner for v in _containers(own)]):
+                return value
+    raise ValueError("it is nested too deeply")
+
+
+def _containers(values: object) -> Iterator[Any]:
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        yield from (value for value in values if isinstance(value, dict | list))
+
+
+def read_json(path: Path) -> Any:
+    """Raises ValueError for a file that is too large, too."""
+    with path.open("rb") as stream:
+        if len(content := stream.read(MOST_JSON_BYTES + 1)) > MOST_JSON_BYTES:
+            raise ValueError("it is too large")
+    return from_json(content)
+
+
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, to_json(value, indent) + "\n")
 
 
-def csv_text(table: "pd.DataFrame", separator: str = ",") -> str:
-    """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def guarded(text: str) -> str:
+    """With an apostrophe wherever a spreadsheet might start a cell, and then run a formula."""
+    return _FORMULA.sub("'", text)
 
-    def defuse(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+def unguarded(text: str) -> str:
+    return _GUARD.sub("", text)
+
+
+def csv_text(table: "pd.DataFrame", separator: str = ",") -> str:
+    def guard(cell: Any) -> Any:
+        return guarded(cell) if isinstance(cell, str) else cell
 
     safe = table.copy()
     for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(defuse)
-    return str(safe.rename(columns=defuse).to_csv(sep=separator, index=False, lineterminator="\n"))
+        safe[column] = safe[column].map(guard)
+    # Python quotes a cell for those line ends alone that end its rows.
+    text = safe.rename(columns=guard).to_csv(sep=separator, index=False, lineterminator=_ROW_END)
+    return str(text.replace(_ROW_END, "\n"))
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:

@@ -4,13 +4,12 @@ Readers see only the newest version. To change a format, append a step: its vers
 than the number of its steps.
 """
 
-import json
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 
 from pairsight.errors import UserError, reading
-from pairsight.files import Json
+from pairsight.files import Json, read_json
 
 Step = Callable[[Json], None]
 """Changes a stored JSON object in place."""
@@ -80,10 +79,10 @@ def migrated(kind: str, content: Json, path: Path) -> Json:
 def read_as_stored(path: Path) -> Json:
     try:
         with reading(path):
-            content: Json = json.loads(path.read_bytes())
+            content: Json = read_json(path)
         if int(content["format_version"]) < 1:
             raise ValueError
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         raise UserError(f"{path} is damaged or not Pairsight's. Restore or rebuild it.") from None
     return content
 

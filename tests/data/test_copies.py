@@ -57,6 +57,12 @@ def test_one_background_or_one_shape_in_two_colours_makes_no_copy():
     assert originals([scene, visited, tinted]) == [0, 1, 2]
 
 
+def test_one_bold_shape_on_two_grounds_makes_no_copy():
+    scenes = np.random.default_rng(0).integers(0, 60, (2, 32, 48, 3), np.uint8)
+    scenes[:, 2:11, 5:40] += 180
+    assert originals([*scenes, saved_again(scenes[0])]) == [0, 1, 0]
+
+
 @given(st.integers(0, 2**16))
 def test_a_signature_outlasts_saving_and_resizing_and_fits_no_other_photo(seed):
     a = photos(seed)

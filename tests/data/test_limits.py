@@ -21,7 +21,7 @@ CONFIG = "datasets: {d: {train: a.csv}}\nruns:\n  r: {dataset: d, model: embeddi
 
 def capped(*arguments):
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2)
+        resource.setrlimit(resource.RLIMIT_DATA, (500 << 20,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
     command = [sys.executable, "-c", "from pairsight.cli import main; main()", *arguments]
@@ -29,6 +29,23 @@ def capped(*arguments):
     return subprocess.run(
         command, preexec_fn=cap, env=os.environ | threads, capture_output=True, text=True
     )
+
+
+def test_a_line_of_a_gigabyte_is_refused():
+    Path("list.csv").write_text("path,identity\n" + "a.png,1\n" * 1000)
+    os.truncate("list.csv", 1 << 30)
+    assert "row 1002: longer than the limit" in capped("check", "list.csv").stderr
+    with pytest.raises(UserError, match="is no config"):
+        read_config(Path("list.csv"))
+
+
+@pytest.mark.parametrize("depth", [900, 10**6, None])
+def test_a_model_that_is_too_deep_or_too_large_is_refused(depth):
+    parts = '"format_version": 1, "meta": {}, "calibration": {}, "settings": {"a": '
+    Path("model.json").write_text("{" + parts + "[" * (depth or 1) + "]" * (depth or 1) + "}}")
+    if depth is None:
+        os.truncate("model.json", 1 << 30)
+    assert "model.json is damaged" in capped("compare", ".", "a.png", "b.png").stderr
 
 
 def workbook(**cells):

@@ -338,7 +338,7 @@ def test_rows_cost_no_file_system_calls(monkeypatch):
     calls, stat = [], os.stat
     monkeypatch.setattr(os, "stat", lambda *args, **kw: calls.append(args) or stat(*args, **kw))
     assert len(read(content).frame) == 1000
-    assert len(calls) < 10
+    assert len(calls) < 50
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageOps
 from release.values import differences
 from support import engine
 from support.cases import MODULES, reid
@@ -58,6 +59,8 @@ def test_the_other_tasks_give_their_runs_metrics(saved, task):
     case = saved(task, list(MODULES[task].RUNS)[-1])
     Path("new").mkdir()
     keys = MODULES[task].dataset(Path("new").absolute())
+    for file in Path("new").rglob("*.png"):  # No longer the pictures that the model has learnt.
+        ImageOps.invert(Image.open(file)).save(file)
     source = keys.get("test", keys["train"])
     train = {"train": case.data.manifest["sources"]["train"]}
     expected = workflow_metrics(case.model, **keys | train | {"test": source})

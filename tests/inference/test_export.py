@@ -1,12 +1,15 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.cases import MODULES
 from support.commands import pairsight as command
 from support.commands import refusal
 
+import pairsight
 from pairsight.data import augment, images
 
 
@@ -56,6 +59,36 @@ def test_an_export_matches_tensorflow_at_batch_sizes_1_and_7(saved, task, kind):
             prepared = np.stack([model.prepare(image) for image in batch])
             direct = model.runner.network(prepared, prepared[::-1])
             np.testing.assert_allclose(scores, direct, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["onnx", "savedmodel"])
+@pytest.mark.slow
+def test_an_export_shrinks_a_large_photo_as_its_model_does(saved, kind):
+    folder = shutil.copytree(saved("reid", "mining", "metric").folder, Path("model"))
+    description = json.loads((folder / "model.json").read_text())
+    description["meta"]["max_side"] = 32
+    (folder / "model.json").write_text(json.dumps(description))
+    command("export", folder, "--format", kind, "--output", "out")
+    rng = np.random.default_rng(0)
+    scene = augment.resize(rng.integers(100, 156, (4, 2, 3), np.uint8), (601, 333))
+    photo = (scene + rng.integers(-100, 100, scene.shape)).astype(np.uint8)
+    encode = runner(Path("out"), kind, "encode")
+    found, small = (
+        encode(images=p[None])["embedding"][0] for p in (photo, augment.resize(photo, (16, 8)))
+    )
+    expected = pairsight.load(folder).embed(photo)[0]
+    assert np.linalg.norm(found - expected) < np.linalg.norm(small - expected) / 4
+
+
+def test_the_graph_shrinks_images_as_pillow_does():
+    from pairsight.inference.export.shrinking import shrink
+
+    rng = np.random.default_rng(0)
+    for height, width in [(41, 40), (400, 3), *rng.integers(41, 500, (10, 2)).tolist()]:
+        image = rng.integers(60, 200, (height, width, 3), np.uint8)
+        size = [max(1, round(side * 40 / max(height, width))) for side in (width, height)]
+        expected = Image.fromarray(image).resize(size, Image.Resampling.BICUBIC, None, 2)
+        np.testing.assert_allclose(shrink(image[None], 40, 40)[0].numpy() * 1.0, expected, atol=2)
 
 
 def test_the_graph_prepares_images_as_opencv_does():

@@ -1,5 +1,8 @@
 import io
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +13,7 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
+from pairsight.core.model_folder import write_tuning
 from pairsight.data.images import walk_images
 
 A, B, C = "p00/0.png", "p00/1.png", "p01/0.png"
@@ -88,3 +92,23 @@ def test_lfw_lists_and_pair_records_are_scored_too(hybrid):
     for source in ("pairs.txt", "train-00000.tfrecord"):
         records = command("predict", hybrid.folder, source, "--json").json["predictions"]
         assert [record["score"] for record in records] == pytest.approx(expected, abs=1e-5)
+
+
+def test_text_is_found_at_the_thresholds_that_were_last_evaluated(saved):
+    case = saved("text", "pixellink")
+    folder, image = shutil.copytree(case.folder, Path("model")), case.images / "scenes/img_1.png"
+    counts = []
+    for threshold in (0.01, 0.999):
+        keys = dict.fromkeys(("pixel_threshold", "link_threshold"), threshold)
+        write_tuning(folder, case.model.settings.evaluation.model_copy(update=keys))
+        (found,) = command("predict", folder, image, "--json").json["predictions"]
+        counts.append(len(found["boxes"]))
+    assert counts == [1, 0]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(saved):
+    case = saved("classify", list(MODULES["classify"].RUNS)[-1])
+    shutil.copy(next(case.images.rglob("*.png")), "Zo\u00eb\u732b.png")
+    arguments = [sys.executable, "-m", "pairsight", "predict", case.folder, "."]
+    shown = subprocess.check_output(arguments, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert b"Zo\\xeb\\u732b.png" in shown

@@ -24,6 +24,6 @@ def test_tensorflow_and_check_read_the_written_pairs():
     assert command("check", "records", "--json").json["pairs"] == len(rows)
 
     Path("people", rows[-1][0]).unlink()
-    assert "no such file" in refusal("write-records", source, "--output", "second")
+    assert "no such file" in refusal("write-records", source, "--output", "second", *options[-2:])
     assert not Path("second").exists()
     assert "lists identities" in refusal("write-records", "people", "--output", "second")

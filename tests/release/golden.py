@@ -40,9 +40,14 @@ STEADIER = {
     "text": {"batch_size": 4, "image_size": [16, 16]},
 }
 AS_WRITTEN = ("concat", "stacked", "four_way", "align", "gated", "embedding", "mined")
+MIRRORED = {
+    name: run | {"augment": {"flip": True} | run.get("augment", {})}
+    for name, run in tiny.RUNS.items()
+    if "task" not in tiny.DATASETS[run["dataset"]]
+}
 RUNS = {
     name: run | STEADIER.get(name, {}) | ({"adapts": []} if name in AS_WRITTEN else {})
-    for name, run in tiny.RUNS.items()
+    for name, run in (tiny.RUNS | MIRRORED).items()
 }
 FOREIGN = {"timm": ("resnet18", "timm.safetensors"), "slim": ("inception_v1", "slim.ckpt")}
 """Files in other frameworks' layouts, which are converted and not trained from."""
@@ -140,10 +145,10 @@ def reported(results):
     conclusions, *sections = parts("section", (results / "report.html").read_text(encoding="utf-8"))
     found = {}
     for sentence, section in zip(parts("p", conclusions), sections, strict=True):
-        header, *rows = (
-            list(map(_words, parts("t[hd]", row)))
-            for row in parts("tr", parts("table", section)[0])
-        )
+        header, *rows = parts("tr", parts("table", section)[0])
+        header = re.sub(r"<small>.*?</small>", "", header)
+        rows = [row.replace("<small>baseline<", "<small>for comparison<") for row in rows]
+        header, *rows = (list(map(_words, parts("t[hd]", row))) for row in (header, *rows))
         found[_words(parts("h2", section)[0])] = {
             "conclusion": _words(sentence),
             "order": [row[0] for row in rows],

@@ -1,6 +1,7 @@
 """The projects that the releases wrote, opened with today's code."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from support.commands import pairsight
 
 from pairsight import formats
 from pairsight.config import parse_config
-from pairsight.workflow.kept import Trained
-from pairsight.workflow.migration import keep_all
+from pairsight.data.store.dataset import Dataset
+from pairsight.workflow.kept import Trained, entries
+from pairsight.workflow.migration import adopt_splits, keep_all
 from release import golden, observe
 from release.jobs import plan_of, run_job
 from release.project import RELEASES, UNFINISHED, config_of, recorded
@@ -35,14 +37,23 @@ def test_the_index_is_reused(project, release):
     """Unpacking gives every image another stamp, so the index must know them by content."""
     found = observe.search()
     assert (found["gallery_images"], found["newly_encoded"]) == (80, 0)
-    moved = differences(recorded(release, "answers")["search"], found)
+    released = recorded(release, "answers")["search"]
+    for result in found["results"]:
+        for match in result["matches"]:  # These were of the pair alone.
+            match |= {"same": match["score"] >= found["threshold"]}
+            match |= {"probability": match["pair_probability"]}
+    moved = differences(released, found)
     # The first release took no account of the gallery's size, and passed two strangers here.
     assert moved == ["results[0].found: was True, is False"] * (release == RELEASES[0])
 
 
-def test_the_datasets_of_every_task_are_read(project):
-    """The check job opens the manifest and the lists, and plans the batches."""
+def test_the_datasets_of_every_task_are_read_and_come_out_the_same(project):
     plan = plan_of(config_of(project))
+    adopt_splits(plan)
+    for name in plan.digests:
+        released = Dataset(plan.paths.dataset(name)).fingerprint()
+        run_job(plan, "ingest", name)
+        assert Dataset(plan.paths.dataset(name)).manifest["content"] == released, name
     for run in ("concat", "hybrid", "classify", "attributes", "text"):
         file = Path("results", run, "plan.json")
         released = read_json(file)
@@ -55,12 +66,16 @@ def test_presets_choices_and_defaults_do_not_change(release):
     released = recorded(release, "settings")
     runs = parse_config(released["config"]).runs
     today = {name: run.settings.model_dump(mode="json") for name, run in runs.items()}
-    assert not differences(released["resolved"]["runs"], today, exact=True)
+    moved = differences(released["resolved"]["runs"], today, exact=True)
+    # It is now chosen, and still true unless mirror images do harm.
+    assert [line for line in moved if not line.endswith("augment.flip: was True, is None")] == []
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_after_the_upgrade_the_checkpoint_resumes_and_nothing_else_trains(project, release):
-    finished = [run for run in config_of(project)["runs"] if run != UNFINISHED]
+    runs, plan = config_of(project)["runs"], plan_of(config_of(project))
+    corrected = {"fitted", "rescorer"} & {*runs}
+    finished = [run for run in runs if run not in (UNFINISHED, *corrected)]
 
     def training_results():
         names = ("model/weights.safetensors", "model/model.json", "history.csv")
@@ -78,17 +93,27 @@ def test_after_the_upgrade_the_checkpoint_resumes_and_nothing_else_trains(projec
     output = project.snakemake()
 
     assert "Resuming from step 3 of 6" in output
+    assert {*re.findall(r"(\w+) trains again: (.*?):", output)} == {
+        (run, "Pairsight corrected its training") for run in corrected
+    }
     assert output.count(": restored from") == len(finished)
+    assert all(len(entries(plan.paths, run)) == 2 for run in corrected)
     resumed = trained(project / "results" / UNFINISHED)
     assert not differences(recorded(release, "resumed"), resumed)
     assert [key for key, content in training_results().items() if content != before[key]] == []
-    assert [path.name for path in (project / "checkpoints/results").iterdir()] == [UNFINISHED]
+    assert {p.name for p in (project / "checkpoints/results").iterdir()} - corrected == {UNFINISHED}
 
     assert len(read_columns(project / f"results/{UNFINISHED}/scores.csv")["score"]) > 40
     today = golden.reported(project / "results")
     assert set(today["summary"]) == {*report["summary"], UNFINISHED}
     for dataset, section in report["page"].items():
         filled = {run: {k: v for k, v in row.items() if v} for run, row in section["table"].items()}
+        # A model from another dataset is no longer tested on pairs that it has learnt from.
+        filled = {
+            k: v
+            for k, v in filled.items()
+            if k.split()[0] not in corrected and ", trained on" not in k
+        }
         assert not differences(filled, today["page"][dataset]["table"])
     assert not project.pending()
 

@@ -11,12 +11,14 @@ from importlib import metadata
 
 import pytest
 from packaging.requirements import Requirement
+from support.engine import run_settings
 from support.project import ROOT
 
 from pairsight.errors import UserError
 from pairsight.training.cluster import SUBMITTED
 from pairsight.training.gpus import WrongGpus, check_usable, lease_gpus
 from pairsight.training.runtime import start_tensorflow
+from pairsight.workflow.resources import training_resources
 
 HOLDER = """
 import logging, os, sys
@@ -24,7 +26,9 @@ from pairsight.training.gpus import lease_gpus
 logging.basicConfig(stream=sys.stdout, level="INFO", format="%(message)s")
 with lease_gpus(int(sys.argv[1])):
     print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
-    sys.stdin.read()
+    sys.stdin.readline()
+print("done", flush=True)
+sys.stdin.read()
 """
 
 
@@ -70,6 +74,45 @@ def test_jobs_get_disjoint_gpus_and_a_kill_frees_them(hold):
     assert set(said(third).split(",")) == {"4", "5", "GPU-ab", "MIG-a/1"} - set(ids[1])
 
 
+def test_a_gpu_is_free_only_once_its_process_has_gone(hold):
+    first = hold(4)
+    print(file=first.stdin, flush=True)
+    assert (said(first), said(first)) == ("4,5,GPU-ab,MIG-a/1", "done")
+    second = hold(1)
+    assert said(second) == "Waiting for 1 free GPU(s)."
+    first.stdin.close()
+    assert said(second) == "4"
+
+
+def test_a_machine_without_gpus_hears_nothing_of_them(monkeypatch, messages):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with lease_gpus(4) as ids:
+        assert not ids and not messages.text
+
+
+@pytest.mark.parametrize(
+    ("keys", "count"),
+    [
+        ({"model": "fitted"}, 1),
+        ({"model": "auto"}, 1),
+        ({"model": "fitted", "gpus": 0}, 0),
+        ({"model": "auto", "effort": "standard"}, 4),
+        ({"model": "finetuned"}, 4),
+    ],
+)
+def test_a_run_reserves_only_the_gpus_that_it_can_use(keys, count):
+    for on_cluster in (False, True):
+        assert training_resources(run_settings(**keys), on_cluster)["gpu"] == count
+
+
+def test_float32_products_keep_all_their_bits():
+    import tensorflow as tf
+
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    start_tensorflow()
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
+
+
 def test_local_jobs_share_an_allocation_but_allocations_are_apart(hold):
     assert said(hold(2, SLURM_JOB_ID="1")) == "4,5"
     assert said(hold(2, SLURM_JOB_ID="1")) == "GPU-ab,MIG-a/1"
@@ -79,7 +122,7 @@ def test_local_jobs_share_an_allocation_but_allocations_are_apart(hold):
 @pytest.mark.parametrize(
     ("wanted", "batch", "nodes", "count", "note"),
     [
-        (8, 32, 1, 4, "Asked for 8 GPU(s) and found 4"),
+        (8, 32, 1, 4, "Using 4 GPU(s)"),
         (4, 18, 1, 3, "does not split over 4 GPUs: using 3"),
         (4, 12, 2, 3, "does not split over 8 GPUs: using 6"),
         (0, 32, 1, 0, ""),

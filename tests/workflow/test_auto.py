@@ -1,6 +1,7 @@
 """The run that `init` writes, and repeated splits, through Snakemake."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ SMALL = {"backbone": "small", "endpoint": "stage3", "weights": "none", "patches"
 
 @pytest.mark.slow
 def test_the_starter_and_two_splits_reach_a_report_that_leads_with_the_first_match(tmp_path):
-    project = Project(tmp_path / "project")
+    project = Project(tmp_path / "pro{ject} {")
     reid.write_people(project / "data/people", identities=30, images=3)
     project.run("pairsight", "init", ".", "--train", "data/people")
     config = yaml.safe_load((project / "config/config.yaml").read_text())
@@ -34,7 +35,7 @@ def test_the_starter_and_two_splits_reach_a_report_that_leads_with_the_first_mat
         (project / "results/report.html").read_text(),
         [metrics(f"again.split-{n}") for n in (1, 2)],
     )
-    assert "the first match is right" in page and "among 6 individuals in 18 images" in page
+    assert "the first match is right" in page and "among 30 individuals" in page
     assert "What was tried" in page and "fitted, 2 splits" in page and page.count("<h2>") == 1
     values = 100 * np.array([split["mAP"] for split in splits])
     assert f"{values.mean():.1f} ± {values.std(ddof=1):.1f}" in page
@@ -45,6 +46,22 @@ def test_the_starter_and_two_splits_reach_a_report_that_leads_with_the_first_mat
     ]
     assert len({tuple(row.split(",")[0] for row in text.splitlines()) for text in tested}) == 2
     assert not project.pending()
+
+    # A month later.
+    def tested_people():
+        rows = (project / "results/baseline/details/queries.csv").read_text()
+        return {*re.findall(r"(?m)^data/people/([^/]+)/", rows)}
+
+    before = tested_people()
+    reid.write_people(later := tmp_path / "later", identities=8, images=3, seed=1)
+    for person in later.iterdir():
+        person.rename(project / f"data/people/new-{person.name}")
+    project.configure(config | {"runs": {"baseline": starter}})
+    project.snakemake()
+    assert {who for who in tested_people() if not who.startswith("new")} == before
+    found = metrics("baseline")
+    assert found["rank1_over_earlier"] == pytest.approx(found["rank1"] - found["earlier_rank1"])
+    assert "its model of 20" in (project / "results/report.html").read_text()
 
 
 @pytest.mark.parametrize(

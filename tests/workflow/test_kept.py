@@ -41,6 +41,10 @@ def test_a_job_that_fails_later_costs_nothing(project):
     assert "stopped being finite" in output and "is its earlier model" in output
     assert project.model("a") == first
     assert "train a" in project.pending()
+    assert "out of date" in (project / "results/report.html").read_text()
+    project.configure(CONFIG)
+    project.snakemake()
+    assert "out of date" not in (project / "results/report.html").read_text()
 
 
 def test_without_snakemakes_records_a_new_seed_trains_and_the_old_one_comes_back(project):
@@ -122,6 +126,30 @@ def test_after_ctrl_c_the_earlier_model_is_there_and_the_next_call_works(project
         os.killpg(call.pid, signal.SIGINT)
     assert call.returncode and project.model("a") == first
     assert "train a" in project.pending()
+
+
+def test_after_a_kill_the_report_says_that_it_is_old_and_the_commands_find_the_model(project):
+    photos = sorted(project.folder.glob("data/people/p00/*"))[:2]
+    before = project.run("pairsight", "compare", A, *photos)
+    project.configure(changed("a", steps=10**6, checkpoint_every=1))
+    options = {"cwd": project.folder, "env": project.environment, "start_new_session": True}
+    with subprocess.Popen(["snakemake", "--cores", "1", A], **options) as call:
+        while call.poll() is None and not project.took_a_step():
+            time.sleep(0.2)
+        os.killpg(call.pid, signal.SIGKILL)
+    assert "This report is out of date" in (project / "results/report.html").read_text()
+    after = project.run("pairsight", "compare", A, *photos)
+    assert "Using its earlier one" in after and before in after
+
+
+def test_git_clean_costs_no_model(project):
+    first, photos = project.model("a"), shutil.copytree(project / "data", project / "../photos")
+    project.run("git", "clean", "-xfd")
+    assert not (project / "results").exists()
+    shutil.copytree(photos, project / "data")
+    project.snakemake(A)
+    assert project.model("a") == first and not project.took_a_step()
+    assert project.run("git", "status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("mishap", ["swapped", "no weights", "no history"])

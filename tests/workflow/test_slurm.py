@@ -32,7 +32,7 @@ RUNS = {
 # A plugin that lets jobs with fake GPUs go on, and holds each trainer in its fourth step until it
 # has had the signal.
 HOLD = """
-import json, os, signal, time
+import json, os, psutil, signal, socket, time
 from pairsight.files import write_json
 from pairsight.training import gpus, schedules
 from pairsight.training.cluster import SUBMITTED
@@ -43,8 +43,14 @@ def held(settings, plan, step, learning_rate=schedules.learning_rate):
         seen, handler = [], signal.getsignal(signal.SIGUSR1)
         signal.signal(signal.SIGUSR1, lambda *details: seen.append(handler(*details)))
         names = ["SLURM_JOB_ID", "SLURMD_NODENAME", "CUDA_VISIBLE_DEVICES", "TF_CONFIG", SUBMITTED]
-        file = f"../held/{settings.nodes}-{os.environ['SLURM_PROCID']}.json"
-        write_json(Path(file), {name: os.environ.get(name) for name in names})
+        file = Path(f"held/{settings.nodes}-{os.environ['SLURM_PROCID']}.json")
+        if file.exists():
+            return learning_rate(settings, plan, step)
+        servers = [c.fd for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+        servers = [socket.socket(fileno=os.dup(number)) for number in servers]
+        tied = [s.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) for s in servers]
+        found = {"interfaces": [name.decode().strip("\\0") for name in tied]}
+        write_json(file, found | {name: os.environ.get(name) for name in names})
         while not seen:
             time.sleep(0.1)
         time.sleep(2)  # a large model takes a while to save
@@ -82,9 +88,26 @@ def with_unusable_gpus(folder):
         )
 
 
+def with_preemption(folder):
+    """A more urgent job takes the node from a training, which SLURM does not requeue."""
+    command = ["snakemake", "results/preempted/model", "--profile", PROFILE]
+    with subprocess.Popen(command, cwd=folder / "spare") as snakemake:
+        while snakemake.poll() is None and not held_workers(folder / "spare", 1):
+            time.sleep(0.2)
+        output_of("srun", "--partition=urgent", "--exclusive", "true")
+        try:
+            snakemake.wait(600)
+        finally:
+            snakemake.kill()
+
+
 def submit(folder):
     """Run `dvc repro`, and interrupt each training job once."""
-    (beside := threading.Thread(target=with_unusable_gpus, args=(folder,))).start()
+    beside = [
+        threading.Thread(target=f, args=(folder,)) for f in (with_unusable_gpus, with_preemption)
+    ]
+    for thread in beside:
+        thread.start()
     interruptions = {
         1: bring_time_limit_near,
         2: lambda job: output_of("scancel", "-s", "USR1", job),
@@ -93,12 +116,13 @@ def submit(folder):
     with subprocess.Popen(["dvc", "repro"], env=os.environ | {"SNAKEMAKE_PROFILE": PROFILE}) as dvc:
         while dvc.poll() is None:
             for nodes in list(interruptions):
-                if len(workers := held_workers(folder, nodes)) == nodes:
+                if len(workers := held_workers(Path(), nodes)) == nodes:
                     interruptions.pop(nodes)(workers[0]["SLURM_JOB_ID"])
             if time.monotonic() > deadline:
                 dvc.kill()
             time.sleep(0.2)
-    beside.join()
+    for thread in beside:
+        thread.join()
     (folder / "jobs.txt").write_text(output_of("scontrol", "--oneliner", "show", "job"))
     sys.exit(dvc.returncode or subprocess.call(["snakemake", "--profile", PROFILE]))
 
@@ -134,6 +158,16 @@ def project(tmp_path_factory):
     unusable = Project.create(folder / "unusable", config)
     shutil.copytree(project / PROFILE, unusable / PROFILE, dirs_exist_ok=True)
     unusable.snakemake("results/unusable/plan.json")
+    runs = {"preempted": RUN | {"gpus": 0, "checkpoint_every": 2, "summary_every": 0}}
+    spare = Project.create(
+        folder / "spare", {"datasets": datasets, "runs": runs, "plugins": ["hold"]}
+    )
+    (spare / "hold.py").write_text(HOLD)
+    profile = (project / PROFILE / "config.yaml").read_text()
+    (spare / PROFILE / "config.yaml").write_text(
+        profile.replace("partition: gpu", "partition: spare")
+    )
+    spare.snakemake("results/preempted/plan.json")
     project.run("git", "init", "--quiet")
     search = [str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
     project.warm = False
@@ -165,6 +199,7 @@ def test_each_run_is_one_job_and_its_retry(project):
         "ingest people": ["COMPLETED"],
         "train": ["COMPLETED"],  # the doctor's
         "train unusable": ["FAILED"] * 2,
+        "train preempted": ["PREEMPTED", "COMPLETED"],
         **{f"train {run}": ["FAILED", "COMPLETED"] for run in RUNS},
         **{f"evaluate {run}": ["COMPLETED"] for run in RUNS},
     }
@@ -188,10 +223,11 @@ def test_each_rule_asks_for_its_own_resources(project, name, expected):
 
 
 def test_one_process_on_each_node_has_that_nodes_gpus(project):
-    (single,), double = (held_workers(project.folder.parent, nodes) for nodes in (1, 2))
+    (single,), double = (held_workers(project.folder, nodes) for nodes in (1, 2))
     assert len(single["CUDA_VISIBLE_DEVICES"].split(",")) == int(single[SUBMITTED]) == 2
     assert [worker["SLURMD_NODENAME"] for worker in double] == ["n1", "n2"]
     assert [worker["CUDA_VISIBLE_DEVICES"] for worker in double] == ["0,1,2,3"] * 2
+    assert [worker["interfaces"] for worker in (single, *double)] == [[], ["lo"], ["lo"]]
     clusters = [json.loads(worker["TF_CONFIG"]) for worker in double]
     assert [cluster["task"]["index"] for cluster in clusters] == [0, 1]
     assert clusters[0]["cluster"] == clusters[1]["cluster"]
@@ -205,6 +241,12 @@ def test_a_signalled_job_saves_and_its_retry_carries_on(project, run):
     assert log.count("Resuming from step 4 of 6.") == 1
     history = (project / "results" / run / "history.csv").read_text().splitlines()
     assert [row.split(",")[0] for row in history] == ["step", "2", "4", "6"]
+
+
+def test_a_preempted_job_is_submitted_again_and_carries_on(project):
+    spare = project.folder.parent / "spare"
+    assert "Resuming from step" in (spare / "logs/results/preempted/train.log").read_text()
+    assert (spare / "results/preempted/history.csv").read_text().splitlines()[-1].startswith("6,")
 
 
 def test_a_job_whose_gpus_are_unusable_stops_with_the_remedy_and_its_retry_takes_no_gpu(project):

@@ -42,7 +42,7 @@ def test_released_models_are_adopted_without_checkpoints_and_stay_out_of_git(old
     old.configure(config)
     assert old.snakemake("results/mined/model").count(": restored from kept-models/") == 2
     assert {run: model(old, run) for run in models} == models and not old.took_a_step()
-    assert old.run("git", "status", "--porcelain") == " M config/config.yaml\n"
+    assert old.run("git", "status", "--porcelain") == " M config/config.yaml\n?? config/splits/\n"
 
     # A colleague has the results alone.
     for folder in ("kept-models", ".snakemake", ".pairsight"):

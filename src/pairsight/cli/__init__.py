@@ -1,5 +1,6 @@
 """The `pairsight` command. Each subcommand imports what it needs when it runs."""
 
+import io
 import sys
 
 import typer
@@ -43,6 +44,8 @@ app.command()(project.record_inputs)
 
 def main() -> None:
     start_logging()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.refuse_repeats(sys.argv[1:])
         app(prog_name="pairsight")

@@ -1,5 +1,6 @@
 """`pairsight check`."""
 
+import statistics
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def check(
 
     scanned, arranged = prepare(reader.read(dataset), dataset, arrange)
     summary = reader.describe(scanned)
+    if scanned.box_areas:
+        summary["box_area"] = round(statistics.median(scanned.box_areas), 2)
+        summary["boxes_turned"] = scanned.boxes_turned
     warnings = arranged.warnings + summary.pop("warnings", [])
     warnings += side_warnings(scanned.sizes, dataset.max_side, reader.usual_view)
     result = summary | {"warnings": with_skipped(warnings, scanned)}

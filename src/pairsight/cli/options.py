@@ -1,6 +1,7 @@
 """Options that several commands share, and their checks."""
 
 import os
+import re
 from collections import Counter
 from itertools import takewhile
 from pathlib import Path
@@ -39,9 +40,10 @@ SetOption = Annotated[
 def _setting(text: str) -> tuple[str, Any]:
     from pairsight.config.yamlfile import StrictLoader
 
-    key, equals, value = text.partition("=")
-    if not equals:
+    # Messages give a setting as a config has it, and that may be pasted here.
+    if not (match := re.fullmatch(r"([^=:]*)(?:=|: )(.*)", text, re.DOTALL)):
         raise UserError(f"--set {text}: write KEY=VALUE, such as `--set same_label=0`.")
+    key, value = match.groups()
     try:
         return key, yaml.load(value, StrictLoader) if value.startswith(("{", "[")) else value
     except yaml.YAMLError:

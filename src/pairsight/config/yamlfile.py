@@ -9,6 +9,7 @@ from pairsight.errors import UserError
 
 MAX_DEPTH = 50
 MAX_VALUES = 200_000
+MOST_BYTES = 5_000_000
 
 
 class StrictLoader(yaml.SafeLoader):
@@ -54,6 +55,8 @@ class StrictLoader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > MOST_BYTES:
+            raise UserError(f"at over {MOST_BYTES // 10**6} MB, is no config. Check the path.")
         values = yaml.load(path.read_bytes(), StrictLoader)
     except UserError as error:
         raise UserError(f"{path}, {error}") from None

@@ -1,5 +1,6 @@
 """The `model/` folder: `model.json`, `weights.safetensors` and more. None can hold code."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
 
 TUNING = "tuning.json"
+KEPT = Path("kept-models")
 
 
 def write_model(
@@ -56,6 +58,16 @@ def write_tuning(folder: Path, evaluation: EvaluationSettings) -> None:
         write_json(folder / TUNING, formats.stamp("tuning") | {"evaluation": changed})
     else:
         (folder / TUNING).unlink(missing_ok=True)
+
+
+def last_kept(path: Path) -> Path | None:
+    """For `results/<run>` or its `model` once that is gone, the one that was last there."""
+    run = Path(os.path.abspath(path.parent if path.name == "model" else path))
+    if (path / "model.json").is_file() or (run / "model" / "model.json").is_file():
+        return None
+    kept = (home / KEPT / run.parent.name / run.name for home in run.parent.parents)
+    models = (file.parent for folder in kept for file in folder.glob("[!.]*/model/model.json"))
+    return max(models, key=lambda model: model.parent.stat().st_mtime, default=None)
 
 
 class StoredModel:

@@ -11,6 +11,7 @@ from pairsight import formats
 from pairsight.data.pictures import find
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
+from pairsight.files import from_json
 
 FILE = "seen.npz"
 
@@ -45,7 +46,7 @@ class Seen:
         try:
             with np.load(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            formats.migrated("seen", json.loads(arrays.pop("header").tobytes()), file)
+            formats.migrated("seen", from_json(arrays.pop("header").tobytes()), file)
             return cls(arrays.pop("signatures"), arrays)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
             raise UserError(f"{file} is damaged. Copy the model again, or `dvc pull`.") from None

@@ -105,6 +105,10 @@ class JobSettings(Settings):
     profile_steps: tuple[PositiveInt, PositiveInt] | None = None
     """The first and last step of a profiler trace."""
 
+    def useful_gpus(self) -> int:
+        """On each node, for training."""
+        return self.gpus
+
 
 class RunSettings(JobSettings):
     """A task subclasses this to add its own keys."""

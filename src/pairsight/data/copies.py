@@ -22,6 +22,8 @@ MOST_TINT = 8
 LEAST_AGREEMENT = 0.95
 PATCH, MOST_MISMATCH = 9, 1.0
 """No patch may differ by more than the usual detail, as two animals before one trap do."""
+GRAIN, LEAST_GRAIN_AGREEMENT = 2.5, 0.3
+"""If both have this many grey levels of grain between their edges, it must be the same grain."""
 MOST_SHEAR = 0.03
 LEAST_OVERLAP = 0.6
 PATIENCE = 150
@@ -84,6 +86,16 @@ def _detail(grey: np.ndarray, shared: np.ndarray) -> np.ndarray:
     return np.asarray(shared * (detail - detail[shared].mean()) / (detail[shared].std() + 1e-6))
 
 
+def _other_grain(a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> bool:
+    """Two pictures of one bold shape agree in nearly all their detail."""
+    smooth = cv2.GaussianBlur(a + b, (0, 0), 1)
+    edges = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    calm = shared & (edges <= np.quantile(edges[shared], 0.3))
+    first, second = ((grey - cv2.GaussianBlur(grey, (0, 0), 1))[calm] for grey in (a, b))
+    grainy = min(first.std(), second.std()) > GRAIN
+    return bool(grainy and np.corrcoef(first, second)[0, 1] < LEAST_GRAIN_AGREEMENT)
+
+
 def _aligned_agreement(a: np.ndarray, b: np.ndarray) -> float:
     warp, stop = (
         np.eye(2, 3, dtype=np.float32),
@@ -102,7 +114,8 @@ def _aligned_agreement(a: np.ndarray, b: np.ndarray) -> float:
     first, second = _detail(a, shared), _detail(moved, shared)
     if cv2.blur((first - second) ** 2, (PATCH, PATCH)).max() > MOST_MISMATCH:
         return 0.0
-    return float((first * second)[shared].mean())
+    found = float((first * second)[shared].mean())
+    return 0.0 if found >= LEAST_AGREEMENT and _other_grain(a, moved, shared) else found
 
 
 def agreement(a: np.ndarray, b: np.ndarray) -> float:

@@ -8,17 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import (  # noqa: F401 (the plugins register)
     AvifImagePlugin,
     ExifTags,
     Image,
-    ImageOps,
+    ImageFile,
     TiffImagePlugin,
     WebPImagePlugin,
 )
 
+from pairsight.data.depth import eight_bit
 from pairsight.errors import UserError, reading
 
 MAX_PIXELS = 150_000_000
@@ -29,7 +31,12 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm"),
     *(".tif", ".tiff", ".webp", ".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl"),
 )
-_CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+_CLUTTER = re.compile(
+    r"\..*|__macosx|@eadir|@__thumb|thumbs\.db|desktop\.ini|lost\+found|system volume information"
+    r"|[#@$]recycle|(?-i:RECYCLE[RD])|[#@$_]?recycle[-_. ]?bin|[#@~](?:recently-)?snapshots?"
+    r"|network trash folder|deleted items",
+    re.IGNORECASE | re.DOTALL,
+)
 # Camera raw files start like a TIFF, and usually lie beside a JPEG of the same picture.
 _NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat", ".cr2", ".nef", ".arw", ".dng")
 
@@ -40,6 +47,10 @@ _EMBEDDED = re.compile(r"#(\d+):(\d+)\Z")
 _BOX = re.compile(r"#xywh=(percent:)?(-?[\d.]+),(-?[\d.]+),([\d.]+),([\d.]+)\Z")
 # An AVIF file may start like one too, but then lists `avif` among its brands.
 _HEIC = re.compile(rb"....ftyp(?:he[iv][cxms]|(?:mif1|msf1)(?!.{0,28}avi[fs]))", re.DOTALL)
+
+_T = Image.Transpose
+_TURNS = {2: _T.FLIP_LEFT_RIGHT, 3: _T.ROTATE_180, 4: _T.FLIP_TOP_BOTTOM, 5: _T.TRANSPOSE}
+_TURNS |= {6: _T.ROTATE_270, 7: _T.TRANSVERSE, 8: _T.ROTATE_90}
 
 Image.preinit()
 # MAX_PIXELS is the limit here; Pillow would warn about smaller TIFFs and GIFs.
@@ -111,8 +122,11 @@ def _crop(pixels: np.ndarray, box: re.Match[str]) -> bytes:
     left, top, right, bottom = corners.ravel()
     if right <= left or bottom <= top:
         raise ImageError(f"the box lies outside the image of {size[0]} x {size[1]} pixels")
-    stream = io.BytesIO()
-    Image.fromarray(pixels[top:bottom, left:right]).save(stream, "PNG", compress_level=1)
+    return lossless(pixels[top:bottom, left:right])
+
+
+def lossless(pixels: np.ndarray) -> bytes:
+    Image.fromarray(pixels).save(stream := io.BytesIO(), "PNG", compress_level=1)
     return stream.getvalue()
 
 
@@ -144,27 +158,71 @@ def _register_heic() -> None:
     register_heif_opener()
 
 
-def decode(content: bytes) -> np.ndarray:
-    """Upright RGB pixels, (height, width, 3) uint8, of the first frame."""
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    """Upright RGB, (height, width, 3) uint8, of the first frame."""
+    unusual: bool
+    """Whether it was stretched, or turned by another record than EXIF, as few programs would."""
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    """Both of the upright picture."""
+    orientation: int
+    """From 1 to 8, as in EXIF."""
+
+
+def _orientation(image: Image.Image) -> int:
+    """From the EXIF block, a PNG's text or XMP. Viewers show a picture whose block is damaged."""
+    with suppress(Exception):
+        if (found := image.getexif().get(ExifTags.Base.Orientation)) in _TURNS:
+            return int(found)
+    return 1
+
+
+def _stretched_colours(content: bytes) -> np.ndarray | None:
+    """Pillow keeps only the upper 8 of a colour picture's 16 bits."""
+    import cv2  # Here, so that reading a list does not load OpenCV.
+
+    deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if deep is None or deep.ndim != 3:
+        return None
+    pixels, narrow = eight_bit(deep[..., 2::-1])
+    return pixels if narrow else None
+
+
+def decoded(content: bytes) -> Decoded:
     with opened(content) as image:
-        return upright_rgb(image)
+        deep = image.mode[0] not in "IF" and any(";16" in str(tile.args) for tile in image.tile)
+        return _upright(image, _stretched_colours(content) if deep else None)
 
 
-def upright_size(reference: str) -> tuple[int, int]:
-    """Width and height, from the header."""
-    with opened(read_source(reference)) as image:
-        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        return (image.height, image.width) if turned else image.size
+def decode(content: bytes) -> np.ndarray:
+    return decoded(content).pixels
+
+
+def header_of(path: str) -> Header | None:
+    """None if the file cannot be read, which is reported when it is decoded."""
+    with suppress(OSError, ValueError, ImageError), open(path, "rb") as stream:  # noqa: SIM117
+        with opened(stream) as image:
+            turn = _orientation(image)
+            # Pillow turns a TIFF itself.
+            swapped = turn > 4 and image.format != "TIFF"
+            return Header(*(image.size[::-1] if swapped else image.size), turn)
+    return None
 
 
 @contextmanager
-def opened(content: bytes) -> Iterator[Image.Image]:
-    name = _identify(content)
+def opened(source: bytes | IO[bytes]) -> Iterator[ImageFile.ImageFile]:
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+    name = _identify(stream.read(64))
+    stream.seek(0)
     if name == "HEIF":
         _register_heic()
     too_large = f"more than the limit of {MAX_PIXELS:,} pixels"
     try:
-        image = Image.OPEN[name][0](io.BytesIO(content), "")
+        image = Image.OPEN[name][0](stream, "")
         if image.width * image.height > MAX_PIXELS:
             raise ImageError(f"{image.width} x {image.height} is {too_large}")
         yield image
@@ -178,31 +236,23 @@ def opened(content: bytes) -> Iterator[Image.Image]:
 
 def upright_rgb(image: Image.Image) -> np.ndarray:
     """What `decode` gives, for an image that Pillow has opened."""
+    return _upright(image).pixels
+
+
+def _upright(image: Image.Image, pixels: np.ndarray | None = None) -> Decoded:
+    """`pixels` take the place of the image's own."""
     image.load()
-    if "exif" in image.info and image.format != "TIFF":  # Pillow turns a TIFF while it loads it.
-        image = image.copy()
-        with suppress(Exception):  # Viewers show a picture whose EXIF block is damaged.
-            ImageOps.exif_transpose(image, in_place=True)
-    return np.array(_rgb(image))
-
-
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode[0] in "IF":
-        image = _eight_bit(image)
+    turn = 1 if image.format == "TIFF" else _orientation(image)
+    unusual = pixels is not None or (turn > 1 and "exif" not in image.info)
+    if image.mode[0] in "IF":  # Pillow's own conversion clips deep grey values at 255.
+        pixels, narrow = eight_bit(np.asarray(image))
+        unusual |= narrow
+    image = image if pixels is None else Image.fromarray(pixels)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey values at 255."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    # Floats and 32-bit integers declare no range: take the smallest usual one that holds them.
-    ranges = (1, 255, 65535) if image.mode == "F" else (65535,)
-    peak = float(values.max())
-    white = next((top for top in ranges if peak <= top), peak)
-    return Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    return Decoded(np.array(image.transpose(_TURNS[turn]) if turn > 1 else image), unusual)
 
 
 def load(reference: str) -> np.ndarray:
@@ -221,8 +271,8 @@ def has_image_suffix(name: str) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a file or folder is hidden, or left behind by a file manager."""
-    return name.startswith(".") or name.lower() in _CLUTTER
+    """Whether a file or folder is hidden, or a bin or a cache of a file manager or a share."""
+    return bool(_CLUTTER.fullmatch(name))
 
 
 def is_image(path: str) -> bool:

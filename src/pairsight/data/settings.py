@@ -32,9 +32,12 @@ class DatasetSettings(Settings):
     """Seeds the split, apart from any run's seed."""
     columns: dict[str, str | int | list[str | int] | None] = {}
     """Role to column name or number (from 1), when the list's own names do not settle it. `box`
-    takes a list of four too. `null` turns off `split`, `box`, `camera`, `encounter` or `side`."""
+    takes a list of four too. `null` turns off `split`, `box`, `camera`, `encounter` or `side`;
+    for `identity`, it leaves that to the paths."""
     box_format: Annotated[Literal["xyxy", "xywh", "cxcywh"] | None, Added(None)] = None
     """Whether boxes are corners, origin and size, or centre and size. Detected by default."""
+    box_units: Annotated[Literal["pixels", "percent", "fractions"] | None, Added(None)] = None
+    """What a box's numbers count. Detected by default."""
     header: bool | None = None
     """Whether lists have a header row. Detected by default."""
     separator: str | None = None

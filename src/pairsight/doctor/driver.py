@@ -13,6 +13,8 @@ from pairsight.training.gpus import visible_gpus
 OLDEST_DRIVER = 525
 """For any CUDA 12."""
 OLDEST_CAPABILITY, TURING = (6, 0), (7, 5)
+NEWEST_GENERATION = 9
+"""The major compute capability of the last GPUs for which TensorFlow's wheel has kernels."""
 OLDEST_CUDNN, CUDNN_FROM_TURING = (9, 10), (9, 11)
 PINNED_CUDNN = "`pip install nvidia-cudnn-cu12==9.10.2.21`"
 SECONDS = 20
@@ -44,6 +46,12 @@ def _faults(driver: str, cudnn: str | None) -> Iterator[str]:
     for name, capability in {name: _numbers(text) for _, name, text in rows}.items():
         if () < capability < OLDEST_CAPABILITY:
             yield f"The {name} is too old for TensorFlow. Use a P100 or any later GPU."
+        elif capability and capability[0] > NEWEST_GENERATION:
+            yield (
+                f"The {name} is newer than TensorFlow's kernels. The driver must compile them at "
+                "each start, which can take half an hour or fail. Choose an H200 or an earlier "
+                "GPU, or keep what is compiled with CUDA_CACHE_MAXSIZE=4294967296."
+            )
         elif () < capability < TURING and cudnn and _numbers(cudnn) >= CUDNN_FROM_TURING:
             yield f"This cuDNN no longer supports the {name}. Run {PINNED_CUDNN}."
 

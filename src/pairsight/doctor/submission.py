@@ -24,9 +24,9 @@ log = logging.getLogger(__name__)
 
 def _largest_request(config: Config | None) -> Json:
     runs: list[JobSettings] = [run.settings for run in config.runs.values()] if config else []
-    largest = max(runs, key=lambda run: (run.nodes * run.gpus, run.nodes), default=JobSettings())
-    keys = {"gpus", "nodes", "threads", "memory_mb"}
-    return largest.model_dump(include=keys) | {"minutes": MINUTES}
+    largest = max(runs, key=lambda r: (r.nodes * r.useful_gpus(), r.nodes), default=JobSettings())
+    given = largest.model_dump(include={"nodes", "threads", "memory_mb"})
+    return given | {"gpus": largest.useful_gpus(), "minutes": MINUTES}
 
 
 def _cause() -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
-from pairsight.files import atomic_file, cache_folder, value_digest
+from pairsight.files import atomic_file, cache_folder, from_json, value_digest
 from pairsight.inference.onnx_runner import Graph
 
 
@@ -52,7 +52,7 @@ def read_graphs(file: Path, stored: ModelFolder) -> Graphs | None:
     """None unless the file is whole, and of this very model."""
     try:
         with np.load(file, allow_pickle=False) as parts:
-            header = json.loads(parts["header"].tobytes())
+            header = from_json(parts["header"].tobytes())
             if not header.items() >= (formats.stamp("graphs") | {"model": stored.key}).items():
                 return None
             functions = {

@@ -134,9 +134,15 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
     warnings = with_skipped(arranged.warnings, scanned)
-    if not all(Path(path).parts[:1] == ("data",) for path in [*placed.values(), *rooted.values()]):
+    inside = [Path(path).parts[:1] == ("data",) for path in [*placed.values(), *rooted.values()]]
+    if not all(inside):
         warnings.append(
             "DVC notices changes to this data, but stores only what lies in the project's data/. "
-            "To have it stored too, move it there and correct the paths in config/config.yaml."
+            "To have it stored too, copy it there and correct the paths in config/config.yaml."
+        )
+    if any(inside) and not (project / "data").is_symlink():
+        warnings.append(
+            "Keep a copy of data/ outside the project. `git clean -x` deletes that folder, and "
+            "DVC's cache with it."
         )
     return text, {"splits": arranged.counts, "warnings": warnings}

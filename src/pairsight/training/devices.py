@@ -12,6 +12,7 @@ import tensorflow as tf
 from pairsight.core.settings import JobSettings
 from pairsight.training.collectives import reused_keys
 from pairsight.training.gpus import GPU_SET, WrongGpus, check_usable, visible_gpus
+from pairsight.training.listening import confine
 
 
 @dataclass
@@ -119,6 +120,8 @@ def joined_devices(kind: str, threads: int) -> Devices:
     cluster = json.loads(os.environ.get("TF_CONFIG", "{}"))
     workers = len(cluster.get("cluster", {}).get("worker", []))
     if workers > 1:
+        addresses = cluster["cluster"]["worker"]
+        confine(addresses[int(cluster["task"]["index"])], addresses)
         strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=transport(kind))
         return Devices(strategy, int(cluster["task"]["index"]), workers, threads, kind)
     names = [device.name for device in tf.config.list_logical_devices(kind)]

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import psutil
 from filelock import FileLock, Timeout
 
 from pairsight.errors import UserError
@@ -52,6 +53,16 @@ def check_usable(count: int) -> None:
     log.warning("%s If that is not intended: %s", cause, GPU_SET)
 
 
+def _is_left(record: Path) -> bool:
+    """A GPU's memory is free only once its last holder has gone, which is after its lock."""
+    with suppress(OSError, ValueError, psutil.Error):
+        number, born = record.read_text().split()
+        holder = psutil.Process(int(number))
+        gone = holder.status() == psutil.STATUS_ZOMBIE and holder.num_threads() <= 1
+        return gone or holder.pid == os.getpid() or abs(holder.create_time() - float(born)) > 1
+    return True
+
+
 def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
     """Lock `count` of the ids, or none: holding some while waiting for more could deadlock."""
     folder = Path(tempfile.gettempdir()) / f"pairsight-gpus-{getpass.getuser()}"
@@ -60,11 +71,14 @@ def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     taken: list[str] = []
     with FileLock(folder / "gate.lock"), ExitStack() as attempt:
-        for gpu in ids:
+        records = {gpu: folder / f"gpu-{quote(gpu, '')}.holder" for gpu in ids}
+        for gpu in (gpu for gpu in ids if _is_left(records[gpu])):
             with suppress(Timeout):
-                attempt.enter_context(FileLock(folder / f"gpu-{quote(gpu, '')}.lock", timeout=0))
+                attempt.enter_context(FileLock(records[gpu].with_suffix(".lock"), timeout=0))
                 taken.append(gpu)
             if len(taken) == count:
+                for own in taken:
+                    records[own].write_text(f"{os.getpid()} {psutil.Process().create_time()}")
                 locks.enter_context(attempt.pop_all())
                 return taken
     return []
@@ -74,7 +88,7 @@ def _take(ids: list[str], count: int, locks: ExitStack) -> list[str]:
 def lease_gpus(wanted: int, batch_size: int | None = None, nodes: int = 1) -> Iterator[list[str]]:
     """Set CUDA_VISIBLE_DEVICES to up to `wanted` GPUs that no other local job holds.
 
-    The count on all `nodes` divides `batch_size`. A killed process loses its locks.
+    The count on all `nodes` divides `batch_size`. They are held until the process ends.
     """
     ids = visible_gpus()
     count = min(wanted, len(ids))
@@ -83,9 +97,8 @@ def lease_gpus(wanted: int, batch_size: int | None = None, nodes: int = 1) -> It
             f"This job asked SLURM for {wanted} GPU(s) on each node and has {len(ids)}. Check the "
             "partition and the GPU resources in the profile, or lower the run's `gpus`."
         )
-    if count < wanted:
-        using = "the CPU" if count == 0 else f"{count}"
-        log.info("Asked for %d GPU(s) and found %d: using %s.", wanted, len(ids), using)
+    if 0 < count < wanted:
+        log.info("Using %d GPU(s), which is all that there are.", count)
     if batch_size and count and batch_size % (count * nodes):
         fitting = max((n for n in range(1, count) if batch_size % (n * nodes) == 0), default=1)
         log.warning(

@@ -6,9 +6,17 @@ import tempfile
 
 
 def start_tensorflow() -> None:
-    """Import TensorFlow with oneDNN on, and without its start-up banner unless the import fails."""
     # Else the first op takes all of each GPU's memory. It is read then, and not on import.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    _import_quietly()
+    import tensorflow as tf
+
+    # A GPU would round float32 products to ten bits: too few for Muon, a fit or an export's check.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def _import_quietly() -> None:
+    """With oneDNN on, and without the start-up banner unless the import fails."""
     if "tensorflow" in sys.modules:
         return
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

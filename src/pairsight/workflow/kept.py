@@ -14,11 +14,11 @@ from functools import cached_property
 from pathlib import Path
 
 from pairsight import formats
-from pairsight.core.model_folder import TUNING
+from pairsight.core.model_folder import KEPT, TUNING
 from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.files import Json, atomic_file, atomic_folder, file_digest, write_json, write_text
-from pairsight.workflow.paths import KEPT, Paths
+from pairsight.workflow.paths import Paths
 from pairsight.workflow.revisions import revision
 
 log = logging.getLogger(__name__)
@@ -129,6 +129,14 @@ def entries(paths: Paths, run: str) -> list[Trained]:
 
 def is_kept(paths: Paths, run: str, key: str) -> bool:
     return any(entry.key == key for entry in entries(paths, run))
+
+
+def shelter(paths: Paths) -> None:
+    """Make git ignore the kept models, and `git clean` pass them by as another repository."""
+    marks = {KEPT / ".gitignore": "*\n", paths.kept / ".git/HEAD": "ref: refs/heads/main\n"}
+    marks |= {paths.kept / ".git" / name / ".keep": "" for name in ("objects", "refs")}
+    for file in (file for file in marks if not file.exists()):
+        write_text(file, marks[file])
 
 
 def keep(paths: Paths, folder: Path) -> None:

@@ -17,10 +17,9 @@ from pairsight.core.settings import RunSettings
 from pairsight.data.splits import path_mark
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
-from pairsight.files import Json, value_digest, write_json, write_text
+from pairsight.files import Json, value_digest, write_json
 from pairsight.tasks import get_spec
-from pairsight.workflow.kept import Trained, as_written, keep, origin_of
-from pairsight.workflow.paths import KEPT
+from pairsight.workflow.kept import Trained, as_written, keep, origin_of, shelter
 from pairsight.workflow.plan import Plan, weights_parts
 from pairsight.workflow.receipts import write_receipt
 from pairsight.workflow.splits import SplitRecord
@@ -165,9 +164,8 @@ def keep_all(plan: Plan, results: Path) -> None:
         _migrate(plan, results, models, checkpoints)
     if results == plan.paths.results:
         adopt_splits(plan)
+    shelter(plan.paths)
     if found < formats.KEPT_MODELS:
-        # The folder ignores itself, whatever the project's own .gitignore says.
-        write_text(KEPT / ".gitignore", "*\n")
         write_json(version, {"format_version": formats.KEPT_MODELS})
     for folder in folders:
         keep(plan.paths, folder)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pairsight.core.model_folder import KEPT
+
 STATE = Path(".pairsight")
 """Caches and job files. Deleting it loses nothing."""
 INPUTS = STATE / "inputs.json"
 CONFIG = Path("config/config.yaml")
-KEPT = Path("kept-models")
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,23 @@ def _put_first_on_path(folder: Path) -> None:
     os.environ["PATH"] = os.pathsep.join([str(folder), *os.get_exec_path()])
 
 
+def _notice_preemption() -> None:
+    """The SLURM plugin waits for ever on a job that is PREEMPTED and not requeued.
+
+    So its `squeue` and `sacct` go through `bin/`, where such a job is CANCELLED and so is retried.
+    """
+    for name in ("squeue", "sacct"):
+        variable = f"PAIRSIGHT_{name.upper()}"
+        if variable not in os.environ and (program := shutil.which(name)):
+            os.environ[variable] = program
+            _put_first_on_path(Path(__file__).with_name("bin") / f"for-{name}")
+
+
 def prepare_for_jobs() -> None:
     """Set up the environment that Snakemake's jobs inherit."""
     # Rules start jobs through this file, so that any environment with the dependencies will do.
     os.environ["PAIRSIGHT_JOB"] = str(Path(__file__).with_name("launch.py"))
+    _notice_preemption()
     _put_first_on_path(Path(sys.executable).parent)
     # Else conda puts a rule's environment where the active one is on PATH: behind this Python.
     os.environ["CONDA_AUTO_STACK"] = "99"
@@ -58,13 +71,13 @@ def training_resources(settings: JobSettings, on_cluster: bool) -> dict[str, Any
     # Snakemake needs numbers for these two everywhere, though only a cluster acts on them.
     limits = {"mem_mb": settings.memory_mb, "runtime": settings.minutes}
     if not on_cluster:
-        return limits | {"gpu": settings.gpus}
+        return limits | {"gpu": settings.useful_gpus()}
     shared = limits | {
         "nodes": settings.nodes,
         "slurm_extra": f"--signal=USR1@{min(WARNING_SECONDS, settings.minutes * 15)}",
     }
     if settings.nodes == 1:
-        return shared | {"gpu": gpu_request(settings.gpus)}
+        return shared | {"gpu": gpu_request(settings.useful_gpus())}
     # `gpu` counts over the whole job and `gres` on each node. `mpi` leaves the srun to us.
     return shared | {
         "gpu": 0,

@@ -35,7 +35,8 @@ CORRECTIONS: list[Correction] = [
     Correction(
         "ingest",
         "copies that cross splits, contradicted labels and a giant identity's surplus are now left "
-        "out, visits are found in paths and photos, and held-out pairs cross them",
+        "out, visits are found in paths and photos, and held-out pairs cross them; folder levels, "
+        "boxes, placeholders and 16-bit pictures are read more exactly",
     ),
     Correction(
         "training",

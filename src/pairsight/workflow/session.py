@@ -13,7 +13,7 @@ from snakemake.utils import update_config
 from pairsight.config.loading import parse_config
 from pairsight.config.yamlfile import read_yaml
 from pairsight.errors import UserError
-from pairsight.files import Json, remove_partials
+from pairsight.files import Json, remove_partials, write_text
 from pairsight.progress import start_logging
 from pairsight.workflow.kept import entries
 from pairsight.workflow.migration import keep_all
@@ -21,6 +21,12 @@ from pairsight.workflow.paths import CONFIG, STATE, Paths
 from pairsight.workflow.plan import Plan
 from pairsight.workflow.receipts import is_current, tell_snakemake
 from pairsight.workflow.resources import enter_submitted_job, prepare_for_jobs
+
+OUTDATED = (
+    '<p role="alert" style="background:#a31515;color:#fff;padding:1rem;font-size:1.1rem">'
+    "<b>This report is out of date.</b> The data or the settings have changed, and the run that "
+    "would replace it has not finished. Run the workflow again, or see its logs.</p>"
+)
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +69,18 @@ def start(values: Json, files: Sequence[str | Path], submitted: bool) -> tuple[P
         raise SystemExit(f"Error: {error}") from None
 
 
+def _mark_outdated(report: Path) -> None:
+    if report.is_file() and OUTDATED not in (page := report.read_text("utf-8", "replace")):
+        page = page.replace("<title>", "<title>Out of date: ", 1)
+        write_text(report, page.replace("<body>", f"<body>{OUTDATED}", 1))
+
+
 def before_jobs(plan: Plan) -> None:
     for path in (plan.paths.partial_report, *(job.refusal for job in plan.jobs.values())):
         path.unlink(missing_ok=True)
+    # Now, since a call that is killed can do nothing afterwards.
+    if not all(is_current(job) for job in plan.jobs.values() if job.kind != "weights"):
+        _mark_outdated(plan.paths.report)
 
 
 def _put_back(plan: Plan, run: str) -> None:

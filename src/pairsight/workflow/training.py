@@ -89,6 +89,8 @@ def _differences(job: Job, now: Json, model: Trained) -> str:
         then["revision"] - 1 :
     ]
     reasons = [f"Pairsight corrected its training: {c.reason}" for c in found]
+    if not found and now["revision"] > then["revision"]:
+        reasons.append("Pairsight corrected its training: it builds on a run that was corrected")
     new, old = now["settings"], then["settings"]
     reasons += [f"`{key}` changed" for key in sorted(new | old) if new.get(key) != old.get(key)]
     reasons += [text for part, text in CHANGES.items() if then[part] != now[part]]

@@ -17,9 +17,9 @@ RUNS = {
 }
 
 
-def dataset(folder):
+def dataset(folder, seed=0):
     """Bright bars stand for words. Some images have none, and some a don't-care one."""
-    rng, images = np.random.default_rng(0), folder / "scenes"
+    rng, images = np.random.default_rng(seed), folder / "scenes"
     images.mkdir(parents=True)
     for number in range(24):
         pixels, lines = rng.integers(0, 90, (32, 48, 3), np.uint8), []

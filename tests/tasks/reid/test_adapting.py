@@ -80,7 +80,7 @@ def test_a_resumed_run_keeps_the_recipe_that_it_began_with(pairs, tmp_path, monk
         return adapted(get_task("reid"), engine.run_settings(**SMALL), pairs, Devices(), tmp_path)
 
     first = resumed()
-    assert "adapts: []" in messages.text and 'sampler: "identities"' in messages.text
+    assert "Give a key to override" in messages.text and 'sampler: "identities"' in messages.text
     (tmp_path / "step-000000003.safetensors").touch()
     monkeypatch.setattr(adapting, "WARMUP", 0.5)
     assert resumed() == first

@@ -56,7 +56,7 @@ def test_a_list_with_too_few_identities_is_refused_with_a_remedy(tmp_path):
 def test_a_negative_that_the_positives_contradict_is_reported(tmp_path):
     data = pair_data(tmp_path, lambda rows: [("p03/0.png", "p03/5.png", 0), *rows])
     (warning,) = data.manifest["warnings"]
-    assert "1 pairs labelled different" in warning and "p.csv, row 2" in warning
+    assert "p.csv: 2 pairs contradict others" in warning and "rows 2, " in warning
 
 
 @given(st.lists(st.integers(1, 6), min_size=2, max_size=8).filter(lambda sizes: max(sizes) > 1))

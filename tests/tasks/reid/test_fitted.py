@@ -165,7 +165,7 @@ def test_a_dearer_candidate_is_kept_only_if_it_wins(margin, data, tmp_path, monk
     assert model.settings.image_size == ((48, 32) if won else (32, 16))
     assert ("circle" in (model.settings.losses or ())) == won
     assert (model.settings.optimizer.name == "muon") == won
-    assert "Estimated time" in caplog.messages[0]
+    assert "Estimated time" in "".join(caplog.messages[:2])
     printed = next(text for text in caplog.messages if text.startswith("The winner"))
     assert yaml.safe_load(printed.partition("\n")[2]) == record["pinned"]
     again, _ = engine.produced(data, tmp_path / "pinned", **record["pinned"])

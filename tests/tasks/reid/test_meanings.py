@@ -35,10 +35,10 @@ def test_placeholders_are_counted_and_left_out(name):
     assert counts("--set", "unknown_identity=[W0, w1]") == (7, 8)
 
 
-def test_an_empty_identity_may_be_named_as_a_placeholder():
+@pytest.mark.parametrize("placeholders", [None, False, [""]])
+def test_an_empty_identity_is_unlabelled(placeholders):
     write([(path, p if p < 8 else "") for path, p, _ in shots()], "path,identity")
-    assert len(read().problems) == 16
-    assert read(unknown_identity=[""]).meta["unlabelled"] == 16
+    assert read(unknown_identity=placeholders).meta["unlabelled"] == 16
 
 
 NAMES = {
@@ -116,7 +116,8 @@ def test_sets_of_cameras_and_folders_that_may_be_views():
     draw(*(f"a/P{n}/cam{c}/00{p}_0000{c}.png" for n in (1, 2) for c in (1, 2) for p in (1, 2)))
     assert {who for who, _ in people(read("a"))} == {"P1/001", "P1/002", "P2/001", "P2/002"}
     draw(*(f"b/00{p}/{view}/1.png" for p in range(3) for view in ("frontal", "profile")))
-    assert "'frontal', 'profile'" in read("b").warnings[0]
+    assert read("b").frames["train"]["side"].tolist() == ["frontal", "profile"] * 3
+    assert "'frontal', 'profile'" in read("b/000").warnings[0]
 
 
 def test_other_names_give_no_camera_and_columns_keeps_its_say():
@@ -269,9 +270,12 @@ def test_ordinary_identities_get_no_warning():
 
 
 def test_a_row_that_may_be_a_comment_or_data_is_a_bad_row():
+    for start in ("K", ""):
+        write([("# " * (p < 3) + f"{start}{p}", path) for path, p, _ in shots()], "identity,path")
+        with pytest.raises(UserError, match=r"12 bad rows:\n.*row 2: it may be a comment or data"):
+            prepared()
     write([(f"# {p}" if p < 3 else f"K{p}", path) for path, p, _ in shots()], "identity,path")
-    with pytest.raises(UserError, match=r"12 bad rows:\n.*row 2: it may be a comment or data"):
-        prepared()
+    assert len(read().frames["train"]) == 48 and "12 rows start with #" in read().warnings[0]
     write([(f"#{p}", path) for path, p, _ in shots()], "identity,path")
     assert len(read().frames["train"]) == 48
 

@@ -177,12 +177,16 @@ def test_each_original_matcher_learns_on_frozen_features(name, base, data, tmp_p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("holds_out", [False, True])
-def test_a_fit_that_has_seen_the_validation_images_is_named(holds_out, data, tmp_path):
+def test_its_weight_is_chosen_on_cosines_of_a_fit_that_has_not_seen_them(holds_out, tmp_path):
+    rows = reid.write_visits(tmp_path, identities=60, visits=4, images=1)
+    listed = reid.write_list(tmp_path / "all.csv", "path,identity,visit", rows)
+    data = engine.ingested(tmp_path / "data", train=listed, val_fraction=0.2)
     small = {"backbone": "small", "endpoint": "stage3", "image_size": [32, 16]}
-    fit = {"holds_out": holds_out}
+    fit = {"holds_out": holds_out, "stripes": 4}
     first, _ = engine.produced(data, tmp_path / "first", model="fitted", fit=fit, **small)
-    warnings = rescorer(data, tmp_path / "second", first, steps=2).calibration["warnings"]
-    assert any("holds_out: true" in text for text in warnings) != holds_out
+    trials = rescorer(data, tmp_path / "second", first, steps=2).calibration
+    alone = dict(map(tuple, trials["matcher_weight_trials"]))[0]
+    assert alone == pytest.approx(first.task.evaluate(first, data, None).metrics["mAP"], abs=0.15)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -13,6 +13,7 @@ from support.lists import prepared, shots, warning, write
 
 from pairsight.config.runs import resolve_run
 from pairsight.data.lists import Lists
+from pairsight.data.splits import mark
 from pairsight.errors import UserError
 from pairsight.tasks import get_spec
 from pairsight.tasks.reid.data.arrange import arrange
@@ -50,11 +51,14 @@ def cliques(people, each=4):
     ]
 
 
-def test_forgeries_follow_their_signer():
+@pytest.mark.parametrize("foldered", [False, True])
+def test_forgeries_follow_their_signer(foldered):
     forged = [
         (4 * p + a, 120 + 3 * p + f, 0) for p in range(30) for a in range(4) for f in range(3)
     ]
-    counts = of_pairs(cliques(30) + forged).counts
+    names = [f"{n // 4}/{n}.png" for n in range(120)] + [f"f{n // 3}/{n}.png" for n in range(90)]
+    counts = of_pairs(cliques(30) + forged, names=names if foldered else None).counts
+    assert [counts[split]["negatives"] for split in SPLITS] == [252, 36, 72]
     assert all(counts[s]["negatives"] == 12 * counts[s]["positives"] // 6 for s in SPLITS)
     assert counts["test"]["drawn_negatives"] == 0 < counts["test"]["listed_negatives"]
 
@@ -242,7 +246,8 @@ def test_a_named_giant_is_thinned_and_never_tested(seed):
 
 def test_a_run_without_negatives_is_refused():
     visits = [(n // 4 if n < 40 else "misc", "") for n in range(840)]
-    arrays = of_visits(visits, unknown_identity=False).arrays
+    placed = {mark("name", "misc"): "train"}
+    arrays = of_visits(visits, placed=placed, unknown_identity=False).arrays
     settings = resolve_run(get_spec("reid"), {"model": "embedding", "dataset": "d"})
     with pytest.raises(UserError, match=r"\d+% of the batches would hold one identity.*800 of"):
         make_sampler(settings, SimpleNamespace(arrays=arrays))

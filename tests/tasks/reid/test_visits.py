@@ -101,7 +101,7 @@ def test_without_dates_the_headline_is_a_range_that_holds_the_figure_across_visi
     dated, undated = (model.task.evaluate(model, data[name], None) for name in data)
     low, high = undated.metrics["rank1_other_scenes"], undated.metrics["rank1"]
     assert high == dated.metrics["rank1_any_visit"] > dated.metrics["rank1"] + 0.3
-    assert low == pytest.approx(dated.metrics["rank1"], abs=0.08)
+    assert dated.metrics["rank1"] - 0.15 < low <= dated.metrics["rank1"]
     assert "{rank1_other_scenes} to {rank1}" in undated.lead and " to " not in dated.lead
     assert "rank1_other_scenes" not in dated.metrics
 

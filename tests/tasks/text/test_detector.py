@@ -27,7 +27,7 @@ def settings(**values):
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
     values = case.dataset(folder / "train")
-    return ingested(folder / "data", test=case.dataset(folder / "test")["train"], **values)
+    return ingested(folder / "data", test=case.dataset(folder / "test", 1)["train"], **values)
 
 
 @pytest.fixture(scope="module")

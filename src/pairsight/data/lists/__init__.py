@@ -8,7 +8,13 @@ from pairsight.data.lists.boxes import BOX
 from pairsight.data.lists.collection import Lists, image_columns
 from pairsight.data.lists.columns import IMAGE, IMAGE_NAMES, Role
 from pairsight.data.lists.parts import SPLIT, add_rows
-from pairsight.data.lists.reading import below_header, open_table, read_table, role_frame
+from pairsight.data.lists.reading import (
+    below_header,
+    one_image_a_row,
+    open_table,
+    read_table,
+    role_frame,
+)
 from pairsight.data.lists.table import Table, name_key
 
 __all__ = [
@@ -23,6 +29,7 @@ __all__ = [
     "below_header",
     "image_columns",
     "name_key",
+    "one_image_a_row",
     "open_table",
     "read_table",
     "role_frame",

@@ -1,19 +1,16 @@
-"""The box that a list's row gives in its image. docs/lists.md has the forms."""
+"""The columns that hold a list's boxes, and their numbers. docs/lists.md has the forms."""
 
 import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from pairsight.data import images
 from pairsight.data.lists.columns import Role, given_column
 from pairsight.data.lists.table import Table, name_key
 from pairsight.data.lists.yesno import is_yes_no
 from pairsight.errors import UserError, some
 
 BOX = Role("box", ("bbox", "bounding_box"), "box", required=False)
-JUDGED_ROWS = 64
 
 _AFFIX = "(?:boundingbox|bbox|box|bb|crop|roi|rect|face)"
 _ORDERS = {
@@ -22,15 +19,25 @@ _ORDERS = {
     "cxcywh": "cxcywh",
 }
 _ONE_CELL = re.compile(f"{_AFFIX}(?<!face)(?:es)?|{_AFFIX}?({'|'.join(_ORDERS)})")
+
+
+def _both_ways(*corners: str) -> list[str]:
+    return [form.format(corner) for corner in corners for form in ("{0}x {0}y", "x{0} y{0}")]
+
+
 _STARTS = (
+    *_both_ways("topleft", "upperleft", "lefttop", "tl", "ul", "origin", "begin"),
+    "leftx topy",
     *("x0 y0", "x1 y1", "xmin ymin", "minx miny", "left top", "xtl ytl", "xleft ytop"),
     *("xstart ystart", "startx starty", "x y"),
 )
 _ENDS = (
+    *_both_ways("bottomright", "lowerright", "rightbottom", "botright", "br", "lr"),
+    "rightx bottomy",
     *("x2 y2", "x1 y1", "xmax ymax", "maxx maxy", "right bottom", "xbr ybr", "xright ybottom"),
     *("xend yend", "endx endy"),
 )
-_CENTRES = ("cx cy", "xc yc", "xcenter ycenter", "centerx centery", "xcentre ycentre")
+_CENTRES = ("cx cy", "xc yc", *_both_ways("center", "centre", "mid"))
 _SIZES = ("w h", "width height")
 # Corners come first: beside them, `width` and `height` are those of the whole image.
 _FOUR_COLUMNS = [
@@ -46,24 +53,34 @@ _FOUR_COLUMNS = [
 ]
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _KEY = re.compile(r"""([A-Za-z]\w*)["']?\s*[:=]""")
+_WHOLE = "(?:original|orig|source|image|img|im|frame|photo|size)+"
+_IMAGE_SIZE = re.compile(f"{_WHOLE}(w|h|width|height)|(w|h|width|height){_WHOLE}")
+_FOUR_NUMBERS = re.compile(r"[\[(]*\s*(?:-?[\d.]+%?[\s,;\[\]()]+){3}-?[\d.]+%?\s*[\])]*")
+_COORDINATE = re.compile(r"(?:^|[\W_\d])(?:[xy]|left|top|right|bottom|row|col)(?:$|[\W_\d])", re.I)
 _NO_BOX = {"", "nan", "none", "null", "na"}
 
 
-def _bare(title: str) -> str:
-    return re.sub(f"^{_AFFIX}|(?:{_AFFIX}|px)$", "", name_key(title))
+def bare(title: str) -> str:
+    return re.sub(f"^{_AFFIX}|(?:{_AFFIX}|px|pixels?|pct|percent|norm|rel)$", "", name_key(title))
 
 
-def _keyed_form(cell: str) -> tuple[list[str], str | None]:
+def keyed_form(keys: Iterable[str]) -> tuple[list[str], str | None]:
     """The names and the order of a box written as `{"x": 4, "y": 2, "w": 32, "h": 36}`."""
-    keys = set(map(_bare, _KEY.findall(cell)))
-    return next((form for form in _FOUR_COLUMNS if keys and keys >= set(form[0])), ([], None))
+    given = set(map(bare, keys))
+    return next((form for form in _FOUR_COLUMNS if given >= set(form[0])), ([], None))
 
 
-def _numbers(cell: str, count: int) -> list[float]:
+def size_axis(title: str) -> int | None:
+    """0 for a title that means the whole image's width, and 1 for its height."""
+    match = _IMAGE_SIZE.fullmatch(name_key(title))
+    return int((match[1] or match[2])[0] == "h") if match else None
+
+
+def numbers_in(cell: str, count: int) -> list[float]:
     """NaN for an absent box, and infinity for a faulty one."""
     found = _NUMBER.findall(cell.replace(",", ".") if count == 1 else cell)
-    if keys := [_bare(key) for key in _KEY.findall(cell)]:
-        names = _keyed_form(cell)[0] if len(keys) == len(found) else []
+    if keys := [bare(key) for key in _KEY.findall(cell)]:
+        names = keyed_form(keys)[0] if len(keys) == len(found) else []
         found = [found[keys.index(name)] for name in names]
     if len(found) == count:
         return list(map(float, found))
@@ -73,6 +90,12 @@ def _numbers(cell: str, count: int) -> list[float]:
 def _holds(table: Table, column: int, count: int) -> bool:
     cells = [cell for cell in table.samples[column] if name_key(cell) not in _NO_BOX]
     return 2 * sum(len(_NUMBER.findall(cell)) >= count for cell in cells) > len(cells)
+
+
+def _keyed(table: Table, column: int) -> str | None:
+    """The order that a column's own cells name."""
+    orders = (keyed_form(_KEY.findall(cell))[1] for cell in table.samples[column][:20])
+    return next(filter(None, orders), None)
 
 
 def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]) -> dict[str, int]:
@@ -85,9 +108,9 @@ def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]
         return {f"box{n}": given_column(table, "box", name) for n, name in enumerate(named)}
     # `bbox_width` wins over a `width`, which is then the image's.
     ordered = sorted(free, key=lambda column: len(name_key(table.title(column))))
-    bare = {_bare(table.title(column)): column for column in ordered}
+    titled = {bare(table.title(column)): column for column in ordered}
     for names, _ in _FOUR_COLUMNS:
-        columns = [bare[name] for name in names if name in bare]
+        columns = [titled[name] for name in names if name in titled]
         cells = (cell for column in columns for cell in table.samples[column])
         numeric = len(columns) == 4 and all(_holds(table, column, 1) for column in columns)
         if numeric and not all(map(is_yes_no, cells)):
@@ -95,7 +118,7 @@ def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]
     numbered = [c for c in free if re.fullmatch(rf"{_AFFIX}[0-4]", name_key(table.title(c)))]
     if len(numbered) == 4:
         return {f"box{n}": column for n, column in enumerate(sorted(numbered, key=table.title))}
-    named = [c for c in free if _ONE_CELL.fullmatch(name_key(table.title(c)))]
+    named = [c for c in free if _ONE_CELL.fullmatch(name_key(table.title(c))) or _keyed(table, c)]
     named = [column for column in named if _holds(table, column, 4)]
     if len(named) > 1:
         raise UserError(
@@ -105,103 +128,36 @@ def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]
     return {"box0": named[0]} if named else {}
 
 
-def _corners(numbers: np.ndarray, order: str) -> np.ndarray:
-    first, second = numbers[:, :2], numbers[:, 2:]
-    if order == "cxcywh":
-        first = first - second / 2
-    return np.hstack([first, second if order == "xyxy" else first + second])
-
-
-def _named_order(table: Table, columns: list[int]) -> str | None:
+def named_order(table: Table, columns: list[int]) -> str | None:
     if len(columns) == 1:
         match = _ONE_CELL.fullmatch(name_key(table.title(columns[0])))
-        keyed = (_keyed_form(cell)[1] for cell in table.samples[columns[0]])
-        return next(filter(None, keyed), _ORDERS.get(match[1]) if match else None)
-    names = [_bare(table.title(column)) for column in columns]
+        return _keyed(table, columns[0]) or (_ORDERS.get(match[1]) if match else None)
+    names = [bare(table.title(column)) for column in columns]
     return next((order for known, order in _FOUR_COLUMNS if known == names), None)
 
 
-def _sample(numbers: np.ndarray, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some boxes, and the width and height of their images."""
-    rows = []
-    for row in range(0, len(numbers), len(numbers) // JUDGED_ROWS + 1):
-        with suppress(UserError):  # The row is reported when the images are read.
-            rows.append([*numbers[row], *images.upright_size(paths[row])])
-    found = np.array(rows, float).reshape(-1, 6)
-    return found[:, :4], found[:, 4:]
+def like_boxes(table: Table, free: Collection[int]) -> list[int]:
+    """Columns that seem to hold boxes, by titles such as `bbox_a` or by their cells."""
 
+    def mostly(column: int, pattern: re.Pattern[str]) -> bool:
+        cells = table.samples[column]
+        fits = 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
+        return fits and not all(map(is_yes_no, cells))
 
-def _fitting_order(
-    file: str, boxes: np.ndarray, sizes: np.ndarray | None, named: str | None
-) -> str:
-    """The `named` order if most boxes then lie in their images, or else the one under which
-    clearly more do. Fractions have no `sizes`."""
-    if not boxes[:, :2].any():
-        return named or "xywh"
-
-    def fit(order: str, slack: float = 0.02) -> float:
-        corners = _corners(boxes, order) / np.tile(np.ones((1, 2)) if sizes is None else sizes, 2)
-        inside = (corners[:, :2] > -0.1) & (corners[:, 2:] < 1 + slack)
-        return float((inside & (corners[:, 2:] > corners[:, :2])).all(axis=1).mean())
-
-    order = named or max(("xyxy", "xywh"), key=fit)
-    clear = fit(order, 0.1) >= 0.5 and (named or abs(fit("xyxy") - fit("xywh")) > 0.05)
-    # Fractions are as often around a centre, as YOLO writes them.
-    if clear and not (sizes is None and order == "xywh" and fit("cxcywh") >= fit("xywh")):
-        return order
-    raise UserError(
-        f"{file}: a box such as {', '.join(f'{n:g}' for n in boxes[0])} is ambiguous, or does not "
-        "fit its image. Set `box_format` to xyxy (left, top, right, bottom), xywh (left, top, "
-        "width, height) or cxcywh (centre, width, height). `columns: {box: null}` ignores boxes."
-    )
-
-
-def crop_rows(
-    table: Table, paths: np.ndarray, order: str | None
-) -> tuple[list[str], np.ndarray, str]:
-    """Each row's reference to its box, why a row's box is of no use, and a note on the reading."""
-    columns = [table.roles[f"box{n}"] for n in range(4) if f"box{n}" in table.roles]
-    parts = []
-    for places, words in map(table.distinct, columns):
-        parts.append(np.array([_numbers(word, 4 // len(columns)) for word in words])[places])
-    numbers = np.hstack(parts)
-    absent, usable = np.isnan(numbers).all(axis=1), np.isfinite(numbers).all(axis=1)
-    numbers[~usable] = 0
-    fractions = bool(numbers.max() < 1.5)
-    if order is None:
-        boxes, sizes = _sample(numbers[usable], paths[usable])
-        extents = boxes[:, 2:], boxes[:, 2:] - boxes[:, :2]
-        if boxes[:, :2].any() and any(np.array_equal(extent, sizes) for extent in extents):
-            note = f"{table.file}: the images have the size of their boxes, and are not cropped."
-            return list(paths), np.full(len(paths), "", dtype=object), note
-        named = _named_order(table, columns)
-        order = _fitting_order(table.file, boxes, None if fractions else sizes, named)
-    corners = _corners(numbers, order)
-    corners = corners if fractions else np.floor(corners + 0.5)
-    causes = np.full(len(paths), "", dtype=object)
-    empty = (corners[:, 2:] <= corners[:, :2]).any(axis=1)
-    causes[empty] = f"read as {order}, the box has no area: correct it, or set `box_format`"
-    causes[~usable] = "the box is not four numbers: correct it, or empty it for the whole image"
-    causes[absent] = ""
-    references = [
-        path if whole else images.box_reference(path, box, fractions)
-        for path, box, whole in zip(paths, corners.tolist(), absent | ~usable | empty, strict=True)
-    ]
-    titles = ", ".join(map(table.title, columns))
-    note = f"{table.file}: images are cropped to the boxes in {titles}, read as {order}"
-    note += " in fractions of the image" * fractions
-    whole = f"; {absent.sum():,} rows without a box give the whole image" * bool(absent.any())
-    return references, causes, f"{note}{whole}."
-
-
-def has_box_names(table: Table) -> bool:
-    """Whether a column of numbers is named for a box, as `bbox_a` or `x1_left` is."""
+    if whole := [column for column in free if mostly(column, _FOUR_NUMBERS)]:
+        return whole[:1]
+    numeric = [column for column in free if mostly(column, _NUMBER)]
     named = re.compile("bbox|boundingbox|^box.?$|xmin|^x1.").search
-    columns = (c for c in range(table.width) if named(name_key(table.title(c))))
-    return any(_holds(table, c, 1) and not all(map(is_yes_no, table.samples[c])) for c in columns)
+    titled = [c for c in free if named(name_key(table.title(c))) and _holds(table, c, 1)]
+    if titled := [c for c in titled if not all(map(is_yes_no, table.samples[c]))]:
+        return [c for c in numeric if c >= titled[0]][:4] if titled[0] in numeric else titled[:1]
+    placed = [c for c in numeric if not table.names or _COORDINATE.search(table.title(c))]
+    # More of them are key points, or an image's attributes.
+    return placed if len(placed) == 4 else []
 
 
 def has_boxes(table: Table, given: Mapping[str, object]) -> bool:
     if "box" in given:
         return given["box"] is not None
-    return has_box_names(table) or bool(box_columns(table, {}, range(table.width)))
+    named = range(table.width) if table.names else ()
+    return bool(like_boxes(table, named) or box_columns(table, {}, range(table.width)))

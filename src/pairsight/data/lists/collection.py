@@ -36,6 +36,9 @@ class Lists:
     """What the lists were taken to mean, beyond their images and labels."""
     divided: list[str] = field(default_factory=list)
     """The splits that the source of `train` gave, if it gave several."""
+    box_areas: list[float] = field(default_factory=list)
+    """The share of its image that each box covers."""
+    boxes_turned: int = 0
     code_pages: dict[str, str] = field(default_factory=dict)
     """File to the code page that was chosen for it."""
     watched: list[Path] = field(default_factory=list)

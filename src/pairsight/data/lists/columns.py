@@ -1,5 +1,6 @@
 """Which column plays which role: by the config, then by name, then by content and order."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,22 @@ IMAGE_NAMES = (
     *("image", "path", "image_path", "img_path", "file_path", "file", "file_name", "img"),
     *("image_file", "image_name", "img_name", "fname", "photo", "picture", "images"),
 )
+
+_DETAIL = re.compile(
+    r"(?:date|time|stamp|year|month|day|hour|lat(?:itude)?|lon(?:g|gitude)?|utm|site|station|trap"
+    r"|location|locality|place|region|area|zone|country|sex|gender|age|notes?|comments?|remarks?"
+    r"|width|height|size|quality|score|conf(?:idence)?|photographer|observer|author|annotator"
+    r"|licen[cs]e|source|dataset|index|url|md5|sha\d*|hash|checksum|species|genus|taxon"
+    r"|(?:image|img|photo|annotation|row)id)(?:id|name|code|number|no|count|taken)?$"
+)
+_NAMING = re.compile(r"name|indiv|ident|animal|label|class|subject|person|tag|code|who|id$")
+
+
+def is_detail(table: Table, column: int) -> bool:
+    """Whether its title says that a column tells of a photo, and not of who or what is in it."""
+    words = re.findall(r"[A-Z]?[a-z\d]+|[A-Z]+", table.title(column))
+    ends = ("".join(words[start:]).lower() for start in range(len(words)))
+    return any(map(_DETAIL.match, ends))
 
 
 @dataclass(frozen=True)
@@ -191,6 +208,16 @@ def _by_order(table: Table, roles: list[Role], found: dict[str, int]) -> dict[st
     return {role.name: column for role, column in zip(roles, places, strict=False)}
 
 
+def _merit(table: Table, column: int) -> tuple[int, ...]:
+    """As the column of labels. Those repeat, but less often than places or cameras do."""
+    count, rows = len(table.distinct(column)[1]), len(table.cells)
+    named = bool(table.names and _NAMING.search(name_key(table.title(column))))
+    measured = all(
+        re.fullmatch(r"-?\d+\.\d+|\d+[-/.]\d+[-/.]\d+.*", c) for c in table.samples[column]
+    )
+    return not (measured or is_detail(table, column)), 1 < count < rows, named, count
+
+
 def _unclear(table: Table, roles: Sequence[Role], candidates: list[int]) -> UserError:
     def listed(columns: Sequence[int]) -> str:
         shown = [f"{table.title(c)} ('{''.join(table.samples[c][:1])[:40]}')" for c in columns[:8]]
@@ -203,6 +230,9 @@ def _unclear(table: Table, roles: Sequence[Role], candidates: list[int]) -> User
             f"{listed(range(table.width))}. Add what is missing, or set `columns`, `separator` "
             "or `header`."
         )
+    if roles[0].kind == "text":
+        best = max(candidates, key=lambda column: _merit(table, column))
+        candidates = sorted(candidates, key=best.__ne__)
     example = ", ".join(f"{r.name}: {c + 1}" for r, c in zip(roles, candidates, strict=False))
     return UserError(
         f"{table.file}: {wanted} could be in any of {listed(candidates)}. "

@@ -16,9 +16,9 @@ import pandas as pd
 from pairsight.data.images import SUFFIXES
 from pairsight.data.lists.separator import find_separator, given_separator
 from pairsight.data.lists.table import HEAD_ROWS, Table
+from pairsight.data.lists.text import MAX_ROW_CHARACTERS, long_line
 from pairsight.errors import UserError
 
-MAX_ROW_CHARACTERS = 1_000_000
 MAX_CELL_CHARACTERS = 131_072
 
 _CHUNK_CELLS = 1 << 19
@@ -62,10 +62,7 @@ def _marked(file: str, blocks: Iterable[str], separator: str) -> Iterator[str]:
         row += (len(marked) - len(text)) // 2
         # A line this long is the last of its block.
         if len(text) - text.rfind("\n", 0, -1) - 1 > MAX_ROW_CHARACTERS:
-            raise UserError(
-                f"{file}, row {row}: longer than the limit of {MAX_ROW_CHARACTERS:,} characters. "
-                "Check that this is a list, with one row on each line."
-            )
+            raise long_line(file, row)
         yield marked.replace(separator, "\n")
     yield _FILE_END
 

@@ -27,6 +27,7 @@ def folder_images(folder: str | Path, lists: Lists) -> pd.DataFrame:
         raise UserError(f"{top} holds no {FORMAT_NAMES} images. Check the path, or run `dvc pull`.")
     start = 0 if top == "." else len(os.path.join(top, ""))
     labels = [composed(image[start:].rpartition("/")[0]) for image in images]
+    labels = [" ".join(label.splitlines()) for label in labels]
     return pd.DataFrame({"file": top, "row": 0, "image": images, "label": labels})
 
 

@@ -29,7 +29,9 @@ def data_rows(
     """`known` holds the keys of the usual column names; a row needs `fewest` cells."""
     at, start = _find_header(table.head, known, fewest, header)
     kept = _is_kept(table, start, at)
-    data = replace(table, cells=table.cells[kept])
+    numbered = _are_numbered(table, kept, start)
+    kept |= numbered
+    data = replace(table, cells=table.cells[kept], numbered=int(numbered.sum()))
     if data.cells.empty:
         raise UserError(f"{table.file} has no rows of data. Add some, or check the path.")
     # Of two lengths that are equally common, the longer one loses no cell.
@@ -98,6 +100,15 @@ def _names_flags(above: list[str], row: list[str]) -> bool:
     flags = [cell for cell in row[1:] if cell]
     named = len(above) == len(flags) > 1 and not _has_values(above) and not _is_remark(above)
     return named and all(map(is_yes_no, flags))
+
+
+def _are_numbered(table: Table, kept: np.ndarray, start: int) -> np.ndarray:
+    """Rows such as `# 12,a.jpg`. They may be comments only beside rows such as `13,b.jpg`."""
+    found, firsts = np.zeros(len(kept), bool), table.texts(0)
+    for row in np.flatnonzero(~kept[start:]) + start:
+        if re.fullmatch(r"# +\d+[a-z]?", firsts[row]):
+            found[row] = _is_commented_out(next(table.rows(slice(row, row + 1)))[1])
+    return found & (found.any() and not any(first[:1].isdecimal() for first in firsts[kept]))
 
 
 def _is_commented_out(row: list[str]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from pairsight.data.images import source_file
 from pairsight.data.settings import DatasetSettings
 
 _WINDOWS_ABSOLUTE = re.compile(r"[A-Za-z]:/|//")
@@ -15,6 +16,15 @@ _WINDOWS_ABSOLUTE = re.compile(r"[A-Za-z]:/|//")
 def composed(text: str) -> str:
     """NFC, in which an accented letter has one spelling. macOS writes the other one."""
     return unicodedata.normalize("NFC", text)
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and "\n" not in text and "\\" not in text
+
+
+def _as_listed(name: str) -> str:
+    """A file's name once it has been written into a list, and read back."""
+    return composed(re.sub(r"\r\n?", "\n", name).encode(errors="backslashreplace").decode())
 
 
 def image_base(path: str | Path, dataset: DatasetSettings, *splits: str) -> str:
@@ -33,14 +43,14 @@ def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
             names = sorted(os.listdir(folder or "."))
         except (OSError, ValueError):
             names = []
-        return set(names), {composed(name): name for name in names}
+        return set(names), {_as_listed(name): name for name in names}
 
     def as_on_disk(path: str) -> str:
-        if path.isascii():
+        if _is_plain(path):
             return path
         folder, name = os.path.split(path)
         folder = as_on_disk(folder)
-        if not name.isascii() and name not in listing(folder)[0]:
+        if not _is_plain(name) and name not in listing(folder)[0]:
             name = listing(folder)[1].get(composed(name), composed(name))
         return os.path.join(folder, name)
 
@@ -58,7 +68,12 @@ def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
         folder, slash, name = path.rpartition("/")
         return as_on_disk(locate(folder + slash) + name) if path else ""
 
-    paths = [cell.replace("\\", "/") for cell in cells]
+    def slashed(cell: str) -> str:
+        """A backslash parts folders, unless a file has one in its name."""
+        literal = "\\" not in cell or os.path.isfile(source_file(resolve(cell)))
+        return cell if literal else cell.replace("\\", "/")
+
+    paths = list(map(slashed, cells))
     foreign = [path for path in paths if _WINDOWS_ABSOLUTE.match(path)]
     if foreign and not os.path.exists(foreign[0]):
         # The list comes from another computer: drop the part of its paths that precedes `base`.

@@ -8,15 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pairsight.data.images import has_image_suffix
+from pairsight.data.images import has_image_suffix, source_file
 from pairsight.data.lists import workbook
-from pairsight.data.lists.boxes import BOX, box_columns, crop_rows, has_box_names
+from pairsight.data.lists.boxes import BOX, box_columns, like_boxes
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.columns import Role, assign, unnamed_columns
+from pairsight.data.lists.crops import crop_rows
 from pairsight.data.lists.delimited import read_delimited
 from pairsight.data.lists.header import data_rows
 from pairsight.data.lists.parts import BOTH, SPLIT, SPLITS, row_splits, split_columns
 from pairsight.data.lists.paths import image_base, resolve_paths
+from pairsight.data.lists.regions import without_json
+from pairsight.data.lists.sheets import one_photo_a_row, with_folders
 from pairsight.data.lists.suffixes import Stems, columns_of_stems
 from pairsight.data.lists.table import Table, name_key, plain
 from pairsight.data.lists.text import garbled, read_blocks, read_bytes
@@ -38,22 +41,25 @@ def read_table(
     """The `role_frame` of a text or xlsx list. An unclear list is a UserError."""
     required = sum(role.required for role in roles)
     table = below_header(open_table(path, dataset, lists, required), roles, dataset, required)
-    return role_frame(table, roles, dataset, lists, split)
+    return role_frame(one_image_a_row(table, roles, dataset, lists), roles, dataset, lists, split)
+
+
+def _refuse_other_formats(file: str, head: bytes) -> None:
+    for name, (start, reader) in _OTHER_FORMATS.items():
+        if re.match(rb"(?:\xef\xbb\xbf)?\s*(?:%b)" % start, head[:1024]):
+            raise UserError(
+                f"{file} is {name}, which is not read. Save its rows as a CSV file with a header, "
+                f"for example with `{reader}` and `DataFrame.to_csv`."
+            )
 
 
 def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 2) -> Table:
     """All the rows of a list that has at least `fewest` columns. `lists` watches the file."""
     file = os.path.normpath(path)
-    content = read_bytes(file)
     lists.watched.append(Path(file))
+    content = read_bytes(file, _refuse_other_formats, workbook.SIGNATURES)
     if content.startswith(workbook.SIGNATURES):
         return workbook.read_workbook(file, content, dataset.sheet, lists.cautions)
-    for name, (start, reader) in _OTHER_FORMATS.items():
-        if re.match(rb"(?:\xef\xbb\xbf)?\s*(?:%b)" % start, content[:1024]):
-            raise UserError(
-                f"{file} is {name}, which is not read. Save its rows as a CSV file with a header, "
-                f"for example with `{reader}` and `DataFrame.to_csv`."
-            )
     blocks = read_blocks(file, content, dataset.encoding, lists.code_pages)
     del content  # The blocks let go of it when they end, before the table is built.
     return read_delimited(file, blocks, dataset.separator, fewest)
@@ -68,11 +74,23 @@ def below_header(
     pictures = {key for role in roles if role.kind == "image" for key in role.name_keys()}
     known = {key for key in known if not key.isdecimal()}
     data = data_rows(table, known, min(2, fewest), dataset.header, pictures)
+    bases = {image_base(table.file, dataset, split) for split in SPLITS}
     if not data.image_columns:
-        bases = {image_base(table.file, dataset, split) for split in SPLITS}
         others = {name_key(n) for r in roles if r.kind != "image" for n in (r.name, *r.names)}
         data.image_columns = columns_of_stems(data, bases, pictures, others)
-    return data
+        return data
+    return with_folders(data, bases, dataset.columns)
+
+
+def one_image_a_row(
+    table: Table, roles: Sequence[Role], dataset: DatasetSettings, lists: Lists
+) -> Table:
+    """For `roles` with one image: a row for each of a line's photos, or of its regions."""
+    if sum(role.kind == "image" for role in roles) != 1:
+        return table
+    table = one_photo_a_row(table, dataset.columns, lists.cautions)
+    label = next((role.name for role in roles if role.kind == "text" and role.required), "")
+    return without_json(table, label, dataset.columns) if BOX in roles else table
 
 
 def general_columns(
@@ -128,33 +146,44 @@ def role_frame(
             frame[role.name] = ""
             continue
         places, words = table.distinct(table.roles[role.name])
-        blame(np.array([_fault(role, word) for word in words], dtype=object), places)
         if role.kind == "image":
             places, words, faults = _references(places, words, bases, lists)
             blame(faults, places)
+        blame(np.array([_fault(role, word) for word in words], dtype=object), places)
         text = pd.array(words if role.kind == "image" else plain(words), "str")
         if role.repeats:
             text = pd.Categorical.from_codes(*pd.factorize(text))
         frame[role.name] = text.take(places)
     if "box0" in table.roles:
-        references, faults, note = crop_rows(table, frame["image"].to_numpy(), dataset.box_format)
+        references, faults = crop_rows(table, frame["image"].to_numpy(), dataset, lists)
         frame["image"] = pd.array(references, "str")
         blame(faults)
-        lists.notes.append(note)
-    elif BOX in roles and "box" not in dataset.columns and has_box_names(table):
-        raise UserError(
-            f"{table.file} seems to have boxes in a form that is not known. "
-            "Name their columns in order, as in `columns: {box: [3, 4, 5, 6]}`, and set "
-            "`box_format`; or set `columns: {box: null}` for whole images."
-        )
+    elif BOX in roles and "box" not in dataset.columns:
+        _refuse_unread_boxes(table)
     _check_comments(table, bases.categories[0], lists)
     _check_code_page(table, frame, [role.name for role in roles if role.kind == "text"], lists)
     return lists.reject(frame, bad, causes[bad])
 
 
+def _refuse_unread_boxes(table: Table) -> None:
+    free = [column for column in range(table.width) if column not in table.roles.values()]
+    if columns := like_boxes(table, free):
+        numbers = [column + 1 for column in columns]
+        raise UserError(
+            f"{table.file} seems to have boxes, in {', '.join(map(table.title, columns))}. If so, "
+            f"set `columns: {{box: {numbers if len(numbers) > 1 else numbers[0]}}}`, in the order "
+            "left, top and then right, bottom or width, height. If not, set `columns: {box: null}`."
+        )
+
+
 def _check_comments(table: Table, base: str, lists: Lists) -> None:
     """A row that starts with `# ` and names an image is a comment only if it cannot be data."""
     cause = "it may be a comment or data: delete the row, or the space after its #"
+    if table.numbered:
+        lists.cautions.append(
+            f"{table.file}: {table.numbered:,} rows start with # and a number, and are read as "
+            "data. If they are comments, delete them."
+        )
     for row, first in table.commented:
         if not has_image_suffix(first) or os.path.exists(resolve_paths([first], base)[0]):
             lists.problems.append(Problem(table.file, row, cause))
@@ -199,6 +228,6 @@ def _references(
 def _fault(role: Role, word: str) -> str:
     if not word and role.required and not role.may_be_empty:
         return f"{role.name} is empty: fill it in, or remove the row"
-    if _CONTROL.search(word):
+    if _CONTROL.search(word) and not (role.kind == "image" and os.path.isfile(source_file(word))):
         return f"{role.name} holds a line break or a NUL: remove it, and check the row's quotes"
     return ""

@@ -1,8 +1,8 @@
 """The cells of a list as one table."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from pairsight.data.images import has_image_suffix
 from pairsight.data.lists.paths import composed
 from pairsight.errors import UserError
-from pairsight.files import FORMULA_STARTS
+from pairsight.files import unguarded
 
 HEAD_ROWS = 500
 MAX_ABSENT_CELLS = 100_000_000
@@ -27,8 +27,8 @@ _LOOK_ALIKES = {0xA0: " ", 0x202F: " "} | {0xFF10 + digit: str(digit) for digit 
 def clean(cell: str) -> str:
     """A cell without padding, and without the marks that keep a spreadsheet from changing it."""
     text = cell.strip(_PADDING)
-    if text.startswith("'") and text[1:].startswith(FORMULA_STARTS):
-        return text[1:].strip(_PADDING)
+    if "'" in text and (bare := unguarded(text)) != text:
+        return bare.strip(_PADDING)
     if text.startswith("=") and (kept := _KEPT_AS_TEXT.fullmatch(text)):
         return kept[1]
     return "" if text in _SPREADSHEET_ERRORS else text
@@ -68,6 +68,10 @@ class Table:
     """Role to column, once they are given."""
     commented: list[tuple[int, str]] = field(default_factory=list)
     """The lines that were skipped as comments, though they name images, and their first cells."""
+    numbered: int = 0
+    """How many rows of data start like a comment, as `# 12` does."""
+    melted: bool = False
+    """Whether a line with several photos has become a row for each."""
 
     @classmethod
     def of(cls, file: str, words: Iterable[str], cells: np.ndarray, lengths: pd.Series) -> "Table":
@@ -110,6 +114,29 @@ class Table:
         """A column's words, after each row's place among them."""
         places, used = pd.factorize(self.codes(column))
         return places, self.words[used].tolist()
+
+    def texts(self, column: int) -> np.ndarray:
+        return np.asarray(self.words[self.codes(column)])
+
+    def edited(
+        self, columns: Mapping[int | str, np.ndarray], rows: np.ndarray | slice = slice(None)
+    ) -> "Table":
+        """These `rows`, with other text in the numbered `columns`, and the named ones added."""
+        cells, words = self.cells.to_numpy()[rows], pd.Index(self.words, object)
+        own, names = dict[int | str, np.ndarray](enumerate(cells[:, : self.width].T)), self.names
+        for column, texts in columns.items():
+            words = words.append(pd.Index(pd.unique(texts), object).difference(words, sort=False))
+            own[column] = words.get_indexer(pd.Index(texts, object))
+        joined = np.column_stack([*own.values(), cells[:, self.width :]]).astype(np.int32)
+        table = replace(
+            self,
+            words=words.to_numpy(object),
+            cells=pd.DataFrame(joined, self.cells.index[rows]),
+            width=len(own),
+            names=names and names + [column for column in columns if isinstance(column, str)],
+        )
+        table.image_columns = table.image_columns or self.image_columns
+        return table
 
     @cached_property
     def samples(self) -> list[list[str]]:

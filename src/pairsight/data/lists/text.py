@@ -3,9 +3,9 @@
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from pathlib import Path
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -13,6 +13,7 @@ from pairsight.errors import UserError, reading
 
 UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
+MAX_ROW_CHARACTERS = 1_000_000
 JUDGED_BYTES = 8 << 20
 """Of a longer file. The detector holds a decoded copy of all that it is given."""
 LETTERS = 8
@@ -21,9 +22,37 @@ _WESTERN = re.compile(r"(?:[ -~\xa0°´\u2013\u2019]|[À-ÏÑ-ÖØ-Üß-ïñ-ö�
 _BLOCK_CHARACTERS = 1 << 17
 
 
-def read_bytes(file: str) -> bytes:
-    with reading(file):
-        return Path(file).read_bytes()
+def long_line(file: str, row: int) -> UserError:
+    return UserError(
+        f"{file}, row {row}: longer than the limit of {MAX_ROW_CHARACTERS:,} characters. "
+        "Check that this is a list, with one row on each line."
+    )
+
+
+def _check_lines(file: str, stream: BinaryIO) -> None:
+    """Refuse a line that is too long in any encoding, without holding the file in memory."""
+    row, size = 1, 4 * MAX_ROW_CHARACTERS + 4
+    while len(block := stream.read(size)) == size:
+        if not (ends := block.count(b"\n") or block.count(b"\r")):
+            raise long_line(file, row)
+        row += ends
+
+
+def read_bytes(
+    file: str,
+    check: Callable[[str, bytes], None] = lambda *_: None,
+    binary: tuple[bytes, ...] = (),
+) -> bytes:
+    """`check` may refuse the file by its start. It is text, unless that is one of `binary`."""
+    with reading(file), open(file, "rb") as stream:
+        check(file, head := stream.read(JUDGED_BYTES))
+        if len(head) < JUDGED_BYTES or not stream.seekable():
+            return head + stream.read()
+        if not head.startswith(binary):
+            stream.seek(0)
+            _check_lines(file, stream)
+        stream.seek(0)
+        return stream.read()
 
 
 def _encoding(content: bytes, given: str | None) -> str | None:

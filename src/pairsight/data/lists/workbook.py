@@ -35,6 +35,24 @@ def _check_size(file: str, content: bytes) -> None:
         )
 
 
+def _has_formulas(content: bytes) -> bool:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    sheets = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+    return any(re.search(rb"<(?:\w+:)?f[ >/]", sheet) for sheet in sheets)
+
+
+def _check_formulas(file: str, values: Any, written: Any) -> None:
+    """A program that writes a formula leaves its value to the next spreadsheet that opens it."""
+    written.reset_dimensions()
+    for row, formulas in zip(values.iter_rows(), written.iter_rows(), strict=True):
+        for cell, formula in zip(row, formulas, strict=True):
+            if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
+                raise UserError(
+                    f"{file}, row {formula.row}: {formula.coordinate} is a formula without a "
+                    "stored value. Open the workbook in a spreadsheet, and save it again."
+                )
+
+
 def read_workbook(file: str, content: bytes, sheet: str | None, cautions: list[str]) -> Table:
     import openpyxl  # Slow to import, and most lists are text.
 
@@ -44,7 +62,10 @@ def read_workbook(file: str, content: bytes, sheet: str | None, cautions: list[s
         with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter here.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = {each.title: each for each in book.worksheets}
-            rows = dict(_rows(file, sheets[_choose(file, sheets, sheet)], strays))
+            rows = dict(_rows(file, sheets[chosen := _choose(file, sheets, sheet)], strays))
+            if _has_formulas(content):
+                written = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
+                _check_formulas(file, sheets[chosen], written[chosen])
     except (UserError, MemoryError):
         raise
     except Exception:  # openpyxl passes on the errors of its zip and XML parsers.

@@ -35,12 +35,14 @@ def _inspect(reference: str, max_side: int | None) -> Inspection:
     """The bytes to store, and the original's size, picture and outline; or why it is unusable."""
     try:
         content = images.read_source(reference)
-        pixels = images.decode(content)
+        pixels, unusual = images.decoded(content)
         picture = picture_of(reference, content, pixels)
     except UserError as error:
         return str(error)
     outline = copies.outline(pixels) if pixels[..., 0].size > LARGE else None
-    return shrunk_file(pixels, max_side) or content, pixels.shape[:2], picture, outline
+    # A model is known by the bytes that it trained on, so they must say what it saw.
+    stored = shrunk_file(pixels, max_side) or (images.lossless(pixels) if unusual else content)
+    return stored, pixels.shape[:2], picture, outline
 
 
 def _inspect_all(references: list[str], threads: int, max_side: int | None) -> Iterator[Inspection]:

@@ -1,6 +1,5 @@
 """An export's folder: the format's files, and `export.json` beside them."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
 from pairsight.errors import UserError, suggest
-from pairsight.files import atomic_folder, write_json
+from pairsight.files import atomic_folder, read_json, write_json
 from pairsight.inference.export.stored import Export
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.runners import with_tensorflow
@@ -28,7 +27,7 @@ def _check_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
     try:
-        own = {"export.json", *json.loads((folder / "export.json").read_bytes())["files"]}
+        own = {"export.json", *read_json(folder / "export.json")["files"]}
     except (OSError, ValueError, KeyError, TypeError):
         own = set()
     if not folder.is_dir() or any(path.name not in own for path in folder.iterdir()):
@@ -52,7 +51,7 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
         from pairsight.inference.export.functions import functions_of
         from pairsight.inference.export.parity import BATCHES, check_parity
 
-        functions = functions_of(model)
+        functions = functions_of(model, model.prepare.max_side)
         differences = check_parity(functions, WRITERS[kind](functions, partial))
         if model.seen:
             model.seen.write(partial)

@@ -1,5 +1,6 @@
 """A network's signatures as graph functions with flat, named inputs."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import tensorflow as tf
 from pairsight.core.replicas import Tensor
 from pairsight.core.settings import RunSettings
 from pairsight.inference.export.preprocessing import prepare
+from pairsight.inference.export.shrinking import shrink
 from pairsight.inference.onnx_runner import IMAGES
 from pairsight.training.model import KerasModel
 
@@ -19,6 +21,8 @@ class Function:
     model: KerasModel[RunSettings]
     name: str
     arguments: dict[str, Any]
+    max_side: int | None = None
+    """For an export, whose images no command may have shrunk."""
 
     def __post_init__(self) -> None:
         self.inputs: dict[str, Any] = {}
@@ -39,7 +43,12 @@ class Function:
         return dict(getattr(self.model.runner.network, self.name)(**values))
 
     def prepare(self, images: Tensor) -> Tensor:
-        return prepare(images, *self.model.settings.framing())
+        size, fraction = self.model.settings.framing()
+        if self.max_side:
+            # A command's images have the network's size already, and must pass unchanged.
+            above = max(self.max_side, math.ceil(max(size) / fraction) + 1)
+            images = shrink(images, self.max_side, above)
+        return prepare(images, size, fraction)
 
     def nested(self, flat: dict[str, Any]) -> dict[str, Any]:
         """Flat inputs as the method's own arguments."""
@@ -61,5 +70,6 @@ class Function:
         return {"inputs": tensors(self.inputs), "outputs": tensors(outputs)}
 
 
-def functions_of(model: KerasModel[RunSettings]) -> list[Function]:
-    return [Function(model, *signature) for signature in model.runner.network.signatures().items()]
+def functions_of(model: KerasModel[RunSettings], max_side: int | None = None) -> list[Function]:
+    signatures = model.runner.network.signatures().items()
+    return [Function(model, *signature, max_side) for signature in signatures]

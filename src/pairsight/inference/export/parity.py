@@ -64,7 +64,7 @@ def check_parity(
                     features = runners[first.name]({IMAGES: images})
                     flat |= {f"{argument}_{entry}": features[entry] for entry in given}
             values = function.nested(flat)
-            # A GPU's TensorFloat-32 products are a poorer reference than the export itself.
+            # The export runs on the CPU, and a GPU sums in another order.
             with tf.device("CPU:0"):
                 if IMAGES in values:
                     values[IMAGES] = function.prepare(values[IMAGES]).numpy()

@@ -39,9 +39,16 @@ class Unit:
 
 
 def place(
-    units: list[Unit], fractions: Mapping[str, float], seed: int, placed: Mapping[str, str]
+    units: list[Unit],
+    fractions: Mapping[str, float],
+    seed: int,
+    placed: Mapping[str, str],
+    exact: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's split, and whether the record gave it."""
+    """Each unit's split, and whether the record gave it.
+
+    A pair list has no names to go by. There the lots only order the units, for `exact` shares.
+    """
     lots = np.array([int(mark(seed, unit.key), 16) / 16**16 for unit in units])
     # The test takes the lowest lots and validation the highest, so neither moves the other.
     nearness = {"test": lots, "val": 1 - lots}
@@ -56,6 +63,13 @@ def place(
     known = earlier != ""
     places[known] = earlier[known]
     places[~free] = "train"
+    if exact:
+        counted = weights > 0
+        places[counted & ~known] = "train"
+        for split, share in fractions.items():
+            wanted = round(share * counted.sum()) - np.sum(counted & (places == split))
+            waiting = np.flatnonzero(counted & free & ~known & (places == "train"))
+            places[waiting[np.argsort(nearness[split][waiting])[: max(wanted, 0)]]] = split
     for split in (*fractions, "train"):
         order = np.lexsort([nearness.get(split, np.abs(lots - 0.5)), places != "train", known])
         for unit in order[(free & (weights > 0) & (places != split))[order]]:

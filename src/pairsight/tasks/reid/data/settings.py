@@ -1,13 +1,22 @@
 """The dataset keys of re-identification."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from pairsight.data.settings import DatasetSettings
+from pairsight.errors import suggest
 from pairsight.settings import Added, PathText
 
 CUHK03_SPLITS = 20
+LEVELS = ("identity", "encounter", "camera", "side", "split", "other", "name")
+_SYNONYMS = {
+    "individual": "identity",
+    "date": "encounter",
+    "year": "encounter",
+    "visit": "encounter",
+}
 
 
 def _label_text(value: object) -> object:
@@ -18,6 +27,18 @@ def _names(value: object) -> object:
     if isinstance(value, list | tuple) or value is None:
         return value
     return [] if str(value).lower() in ("false", "off", "no", "none", "") else [value]
+
+
+def _levels(value: object) -> object:
+    if not isinstance(value, str | list | tuple):
+        return value
+    words = re.findall(r"[^\s/,]+", value if isinstance(value, str) else "/".join(map(str, value)))
+    words = [_SYNONYMS.get(word.lower(), word.lower()) for word in words]
+    for word in (word for word in words if word not in LEVELS):
+        raise ValueError(f"'{word}' is no kind of level. {suggest(word, LEVELS)}")
+    if "identity" not in words and words[-1:] != ["name"]:
+        raise ValueError("one level must be `identity`, or the last must be `name`")
+    return "/".join(words)
 
 
 class ReidDataset(DatasetSettings):
@@ -33,6 +54,9 @@ class ReidDataset(DatasetSettings):
     """The most pairs drawn from a validation or test split that lists identities."""
     split_by: Annotated[Literal["identity", "encounter"], Added("identity")] = "identity"
     """Whether `val` and `test` are unseen individuals, or the later encounters of known ones."""
+    levels: Annotated[str | None, BeforeValidator(_levels), Added(None)] = None
+    """What each level of folders is, from the top, as in `other/identity/encounter`. The kinds are
+    those and `camera`, `side` and `split`. A last `name` takes identities from file names."""
     unknown_identity: Annotated[list[str] | None, BeforeValidator(_names), Added(None)] = None
     """The names that mean "not identified", in place of the usual ones. `false` for none."""
 

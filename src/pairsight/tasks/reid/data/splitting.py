@@ -1,6 +1,7 @@
 """Validation and test splits by identity, so that no identity is in two of them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -61,10 +62,15 @@ def split_members(
     With the `pairs` that gave the members, an image without a positive follows its partners.
     """
     units, numbers = _units(members, found, names)
+    if pairs is not None:  # Their paths may join images that no positive pair has.
+        matched = {*numbers[members.positions(pairs[pairs[:, 2] == 1, 0])].tolist()}
+        units = [u if n in matched else replace(u, repeated=0) for n, u in enumerate(units)]
     repeated = np.array([unit.repeated for unit in units])
 
     def places_under(placed: Mapping[str, str]) -> np.ndarray:
-        places, known = placing.place(units, fractions, dataset.split_seed, placed)
+        places, known = placing.place(
+            units, fractions, dataset.split_seed, placed, pairs is not None
+        )
         if pairs is None:
             return places
         negatives = numbers[members.positions(pairs[pairs[:, 2] == 0, :2])]

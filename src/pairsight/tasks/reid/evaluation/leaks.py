@@ -29,7 +29,8 @@ def with_fair_pairs(data: Dataset, seen: Seen | None) -> Dataset:
         )
         rest = np.setdiff1d(np.intersect1d(gallery.images, test.images), query.images)
         learnt = rest if seen is None else rest[seen.rows(data.facts["signatures"][rest]) >= 0]
-        drawn = np.isin(query.images, test.images).any() and "test" in data.meta["named_splits"]
+        listed = "test" in data.manifest["sources"] and "test" not in data.meta["named_splits"]
+        drawn = np.isin(query.images, test.images).any() and not listed
         if drawn and np.isin(pairs[:, :2], learnt).all(axis=1).any():
             asked, known = (s.where(np.isin(s.images, test.images)) for s in (query, gallery))
             pairs = pairs_with_catalogue(asked, known, len(pairs), np.random.default_rng(0))

@@ -19,7 +19,15 @@ from pairsight.core.settings import RunSettings
 from pairsight.data import images
 from pairsight.data.pictures import PICTURE, picture_of
 from pairsight.errors import UserError
-from pairsight.files import Json, atomic_file, cache_folder, file_digest, file_stamp, value_digest
+from pairsight.files import (
+    Json,
+    atomic_file,
+    cache_folder,
+    file_digest,
+    file_stamp,
+    from_json,
+    value_digest,
+)
 from pairsight.progress import progress
 from pairsight.signals import exit_on_signals
 
@@ -51,7 +59,7 @@ class Entry:
 def _stored(file: Path, model_key: str) -> tuple[Json, ByDigest, ByDigest]:
     """The header and, if it is this model's, the embeddings and any pictures."""
     with np.load(file, allow_pickle=False) as stored:
-        header = formats.migrated("index", json.loads(stored["header"].tobytes()), file)
+        header = formats.migrated("index", from_json(stored["header"].tobytes()), file)
         if header["model"] != model_key:
             return header, {}, {}
         digests = [digest for _, digest in header["images"].values()]
@@ -167,7 +175,10 @@ class GalleryIndex:
         def inspect(entry: Entry) -> tuple[np.ndarray | str, bool]:
             try:
                 content = images.read_source(entry.path)
-                return picture_of(entry.path, content, images.decode(content)), entry.holds()
+                pixels, unusual = images.decoded(content)
+                if unusual:  # An index without pictures is of 0.1, which saw other pixels.
+                    self._vectors.pop(entry.digest, None)
+                return picture_of(entry.path, content, pixels), entry.holds()
             except images.ImageError as error:
                 return str(error), entry.holds()
 

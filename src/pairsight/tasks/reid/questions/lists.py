@@ -4,7 +4,16 @@ import pandas as pd
 
 from pairsight.data import legacy
 from pairsight.data.images import has_image_suffix
-from pairsight.data.lists import BOX, IMAGE, Lists, below_header, name_key, open_table, role_frame
+from pairsight.data.lists import (
+    BOX,
+    IMAGE,
+    Lists,
+    below_header,
+    name_key,
+    one_image_a_row,
+    open_table,
+    role_frame,
+)
 from pairsight.tasks.reid.data.lists import lfw
 from pairsight.tasks.reid.data.lists.roles import PAIR_ROLES, only
 from pairsight.tasks.reid.data.lists.tabular import refuse_boxes
@@ -33,6 +42,7 @@ def read_unlabelled(path: str, dataset: ReidDataset, lists: Lists) -> pd.DataFra
     else:
         paired = len(table.image_columns) > 1 and not names & set(IMAGE.name_keys())
     if not paired:
+        table = one_image_a_row(table, [IMAGE, BOX], dataset, lists)
         return role_frame(table, [IMAGE, BOX], dataset, lists)
     refuse_boxes(table, dataset)
     return role_frame(table, SIDES, only(dataset, *SIDES), lists)

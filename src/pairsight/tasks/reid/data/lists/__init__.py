@@ -1,7 +1,6 @@
 """Reads a re-identification dataset's lists, folders and records. No image is decoded."""
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,13 +11,6 @@ from pairsight.data.lists import Lists, add_rows
 from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import cuhk03, folders, layouts, names, pairs, tabular
 from pairsight.tasks.reid.data.settings import ReidDataset
-
-_PLACEHOLDER = re.compile(
-    r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle)|un(?:known|identified|named"
-    r"|label+ed|assigned|matched)|(?:no|not)[-_ ]?(?:id|identified|identifiable|match)|n/a|tbd|\?+"
-    r"|-+|_{2,}|unk|new|none|null|(?-i:nan|NaN)",
-    re.IGNORECASE,
-)
 
 
 def read_lists(dataset: ReidDataset) -> Lists:
@@ -84,7 +76,7 @@ def _read_source(
         raise UserError(
             f"{path} holds a whole data set, which only `train` takes. Give one of its folders."
         )
-    return folders.read(path, lists)
+    return folders.read(path, dataset.levels, lists)
 
 
 def _those(frame: pd.DataFrame, test: Callable[[str], object]) -> pd.Series:
@@ -104,12 +96,16 @@ def _without_placeholders(
     frame: pd.DataFrame, given: list[str] | None, lists: Lists
 ) -> pd.DataFrame:
     chosen = {name.casefold() for name in given or ()}
-    unknown = _those(
-        frame, _PLACEHOLDER.fullmatch if given is None else lambda n: n.casefold() in chosen
-    )
+
+    def is_placeholder(name: str) -> bool:
+        if given is None or not name:
+            return not name or names.is_placeholder(name)
+        return bool({name.casefold(), name.casefold().rpartition("/")[2]} & chosen)
+
+    unknown = _those(frame, is_placeholder)
     if len(frame) and unknown.all():
         raise UserError(
-            f"{frame['file'].iloc[0]}: every identity is a placeholder, such as "
+            f"{frame['file'].iloc[0]}: every identity is empty or a placeholder, such as "
             f"'{frame['identity'].iloc[0]}'. Check `columns` and `unknown_identity`."
         )
     if unknown.any():

@@ -26,8 +26,12 @@ def is_month_or_day(name: str) -> bool:
     return bool(_BELOW_YEAR.fullmatch(name))
 
 
+def full_date(text: str) -> str:
+    """The last one in it, or ""."""
+    return re.sub(r"[_. /]", "-", "".join(_INSIDE.findall(text)[-1:]))
+
+
 def date_in(path: str) -> str:
     """The last full date anywhere in a path, or else its last dated folder, or ""."""
-    if found := _INSIDE.findall(path):
-        return re.sub(r"[_. /]", "-", found[-1])
-    return next(filter(None, map(dated_folder, reversed(path.split("/")[:-1]))), "")
+    folders = map(dated_folder, reversed(path.split("/")[:-1]))
+    return full_date(path) or next(filter(None, folders), "")

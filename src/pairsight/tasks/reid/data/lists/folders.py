@@ -1,5 +1,6 @@
 """Identities, cameras and splits from paths: those under a folder, or those of a list."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
@@ -9,20 +10,29 @@ from pairsight.data.lists.folders import folder_images, keep_labelled
 from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import names as naming
 from pairsight.tasks.reid.data.lists.dates import date_in
-from pairsight.tasks.reid.data.lists.names import IN_CAMERA_FOLDER, MARKET, NOBODY, PATTERNS
+from pairsight.tasks.reid.data.lists.levels import Levels
+from pairsight.tasks.reid.data.lists.names import (
+    BEFORE_NUMBER,
+    IN_CAMERA_FOLDER,
+    MARKET,
+    NOBODY,
+    PATTERNS,
+    SOCCERNET,
+)
 
 
-def read(folder: str, lists: Lists) -> tuple[str, pd.DataFrame]:
+def read(folder: str, levels: str | None, lists: Lists) -> tuple[str, pd.DataFrame]:
     """The form's name, and the identity frame of one folder."""
     frame = folder_images(folder, lists)
-    form, frame, causes = identify(folder, frame.drop(columns="label"), frame["label"].tolist())
+    folders = frame.pop("label").tolist()
+    form, frame, causes = identify(folder, frame, folders, levels)
     for cause in causes[causes != ""].unique():
         frame = keep_labelled(frame, causes != cause, cause, lists)
         causes = causes[causes != cause].reset_index(drop=True)
-    if form == "folders" and len(frame) and (views := _views(frame["identity"])):
+    if form == "folders" and len(frame) and not levels and (views := _views(frame["identity"])):
         lists.cautions.append(
-            f"{folder}: folders such as {some(views)} are read as identities, or as part of their "
-            "names. If they are cameras or views, call them cam1, cam2 and so on, or give a list."
+            f"{folder}: folders such as {some(views)} are read as identities. If they are cameras "
+            "or views, give a list, or make a folder for each individual."
         )
     return form, frame
 
@@ -37,22 +47,28 @@ def _refined(home: str, image: str, named: tuple[str, str]) -> str:
 
 
 def _views(identities: pd.Series) -> list[str]:
-    """The names of a level of folders that all look like cameras or views."""
-    levels = pd.Series(identities.unique(), dtype=object).str.split("/", expand=True)
-    for _, level in levels.items():
-        names = sorted(set(level.dropna()))
-        # Identities called A, B and C are ordinary, unless they lie at one level among others.
-        plain = levels.shape[1] == 1 and not all(name[1:].isdecimal() for name in names)
-        if len(names) > 1 and not plain and all(map(naming.VIEW.fullmatch, names)):
-            return names
-    return []
+    names = sorted(identities.unique())
+    return names if len(names) > 1 and all(map(naming.VIEW.fullmatch, names)) else []
+
+
+def _no_identities(source: str, names: list[str], folders: Sequence[str]) -> UserError:
+    example, starts = names[0], Counter(who for who, _ in BEFORE_NUMBER.read(names))
+    advice = "Make a folder per identity, or give a list of `image,identity`."
+    if 2 < len(starts) <= len(names) / 2:
+        start = next(filter(None, starts))
+        advice += f" If a name's start, such as {start}, is the individual, set `levels: name`."
+    elif len(set(folders)) > 1:
+        levels = "/".join(["identity"] * (folders[-1].count("/") + 1))
+        advice += f" If the folder {folders[-1]} is an individual, set `levels: {levels}`."
+    return UserError(f"{source}: names such as {example} give no identity. {advice}")
 
 
 def identify(
-    source: str, frame: pd.DataFrame, folders: Sequence[str]
+    source: str, frame: pd.DataFrame, folders: Sequence[str], given: str | None
 ) -> tuple[str, pd.DataFrame, pd.Series]:
     """The form's name; `frame` with what its paths say; and why a row is of no use."""
-    names, places = naming.file_names(frame["image"]), naming.places(folders)
+    names, levels = naming.file_names(frame["image"]), Levels(folders, given)
+    places = levels.places
     homes = [place.identity for place in places]
     named = naming.fitting(names, [MARKET, *naming.DISTINCTIVE])
     found = named[1] if named else MARKET.read(names)
@@ -62,23 +78,25 @@ def identify(
     wrapped = len(set(homes)) == 1 and (
         len(set(found) - {NOBODY}) > 1 or (in_cameras and naming.fitting(names, [IN_CAMERA_FOLDER]))
     )
-    if sum(map(bool, homes)) * 2 >= len(names) and not wrapped:
+    patterns = [*PATTERNS, *[IN_CAMERA_FOLDER] * in_cameras]
+    if given and given.endswith("name"):
+        homes, patterns = [], [BEFORE_NUMBER]
+    elif not given and (wrapped or naming.fitting(names, [SOCCERNET])):
+        homes = []
+    if sum(map(bool, homes)) * 2 >= len(names):
         form, cause = "folders", "the image has no identity: move it into its identity's folder"
-        homes = list(map(_refined, homes, frame["image"], found))
-    elif named := naming.fitting(names, [*PATTERNS, *[IN_CAMERA_FOLDER] * in_cameras]):
+        if not given and homes == (homes := list(map(_refined, homes, frame["image"], found))):
+            levels.check(source)
+    elif named := naming.fitting(names, patterns):
         (pattern, found), homes = named, [identity for identity, _ in named[1]]
         form = pattern.form
         cause = f"the name gives no identity: rename it like {pattern.example}, or remove the file"
     else:
-        raise UserError(
-            f"{source}: names such as {names[found.index(NOBODY)]} give no identity. Make a folder "
-            "per identity, name files like 0002_c1_x.jpg (identity 0002, camera 1), or give a list "
-            "of `image,identity,camera`."
-        )
+        raise _no_identities(source, names, folders)
     cameras = [place.camera or camera for place, (_, camera) in zip(places, found, strict=True)]
     frame = frame.assign(identity=homes, camera=cameras)
     for column, values in {
-        "encounter": [p.date for p in places],
+        "encounter": [p.encounter for p in places],
         "side": [p.side for p in places],
     }.items():
         if any(values) and column not in frame:
@@ -93,7 +111,8 @@ def identify(
 def add_cameras(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
     """For a list without cameras, those that its files' names or their folders give."""
     images = frame["image"].tolist()
-    cameras = [place.camera for place in naming.places([i.rpartition("/")[0] for i in images])]
+    places = Levels([image.rpartition("/")[0] for image in images]).places
+    cameras = [place.camera for place in places]
     if cameras.count("") * 2 > len(cameras) or len(set(cameras)) < 2:
         named = naming.fitting(naming.file_names(images), naming.DISTINCTIVE)
         if not named:
@@ -131,7 +150,7 @@ def add_splits(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
     Many lists pool the folders of a data set that was split for classification.
     """
     folders = naming.folders_below_shared(frame["image"])
-    splits = pd.Series([place.split for place in naming.places(folders)], frame.index)
+    splits = pd.Series([place.split for place in Levels(folders).places], frame.index)
     if "" in (found := set(splits)) or "train" not in found:
         return frame
     trained, tested = (set(frame["identity"][splits == split]) for split in ("train", "test"))

@@ -2,25 +2,31 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pairsight.data.images import source_file
-from pairsight.data.lists.parts import split_named
-from pairsight.tasks.reid.data.lists.dates import dated_folder, is_month_or_day
-from pairsight.tasks.reid.data.lists.sides import FLANKS, side_named
 
 NOBODY = ("", "")
 # Identity 0 is an ordinary person, unless the file is named as in Market-1501 or MARS.
 DISTRACTOR = r"(?:^|/)0000(?:_c\d+s\d|C\dT\d)[^/]*$"
 
 _JUNK = re.compile(r"0*-0*1|junk", re.IGNORECASE)
-_CAMERA_FOLDER = re.compile(r"cam(?:era)?(?:[-_ ]?0*(\d+)|[-_ ]([a-z]))|cam((?-i:[A-Za-d]))", re.I)
+_UNNAMED = (
+    r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle|photo|image|picture)s?"
+    r"|(?:un(?:known|id|identif(?:ied|iable)|named|label+ed|assigned|matched|sorted|classified"
+    r"|categori[sz]ed|certain|sure|processed)|(?:no|not)[-_ ]?(?:yet[-_ ])?(?:id|identified"
+    r"|identifiable|match|sorted)|(?:to[-_ ]?(?:be[-_ ])?|needs?[-_ ])(?:sort|do|id|identif|check"
+    r"|review|match|label|process)(?:y|ied|l?ed|ing)?|inbox|incoming|pending|trash|deleted|rejects"
+    r"|rejected|thumbnails|thumbs)s?(?:[-_ (]+[^\W\d_]{3,}\)?)*"
+)
+_PLACEHOLDER_FOLDER = re.compile(rf"[-_!#@( ]*(?:\d\d?[-_. ]+)?(?:{_UNNAMED})[-_!) ]*", re.I)
+_PLACEHOLDER = re.compile(
+    r"n/a|tbd|\?+|-+|_{2,}|unk|none|null|(?-i:nan|NaN)|_*(?:new|misc|miscellaneous|others?)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,13 @@ MSMT17 = Pattern(
 )
 CUHK01 = Pattern("cuhk01 names", "0001003.png", r"(\d{4})00([1-4])\.\w+\Z")
 MARS = Pattern("mars names", "0001C1T0001F001.jpg", r"(00-1|\d+)C(\d+)T\d+F\d")
-PATTERNS = (MARKET, MARS, MSMT17, CUHK01)
+SOCCERNET = Pattern(
+    "SoccerNet names",
+    "0-0-7-12-Player_team_left-9-001r000-96x40.png",
+    r"\d+-\d+-(\d+)-\d+-[a-z_]+-\w+-\w+-\d+x\d+()\.",
+)
+BEFORE_NUMBER = Pattern("file names", "K12_003.jpg", r"(.+?)[-_ ]+\(?[^-_ ]+()\.\w+\Z")
+PATTERNS = (MARKET, MARS, MSMT17, CUHK01, SOCCERNET)
 # No other name looks like these, so they give a camera to an identity that is listed.
 DISTINCTIVE = (replace(MARKET, regex=MARKET.regex + r"(?:s\d|_)"), MARS, MSMT17)
 # VIPeR and PRID: in a camera's folder, a name starts with the identity.
@@ -50,17 +62,17 @@ IN_CAMERA_FOLDER = Pattern(
 )
 # PRID and CUHK02 have several sets of camera folders, each with its own numbering.
 IN_CAMERA_SET = re.compile(r"/cam[^/]*/person_?(\d+)\.\w+$|(?:^|/)P\d/cam\d/(\d{3})_\d{5}\.\w+$")
-VIEW = re.compile(
-    r"c\d{1,3}|view[-_ ]?\w|front(?:al)?|profile|back|side|left|right|(?-i:[A-C])", re.I
-)
+VIEW = re.compile(r"c\d{1,3}|view[-_ ]?\w|front(?:al)?|profile|back|side", re.I)
 
 
-class Place(NamedTuple):
-    identity: str
-    camera: str
-    split: str
-    date: str
-    side: str
+def is_placeholder_folder(name: str) -> bool:
+    """All that lies below such a folder is unlabelled. `unknown 3` may be one individual."""
+    return bool(_PLACEHOLDER_FOLDER.fullmatch(name))
+
+
+def is_placeholder(identity: str) -> bool:
+    last = identity.rpartition("/")[2]
+    return bool(_PLACEHOLDER.fullmatch(identity)) or is_placeholder_folder(last)
 
 
 def is_junk(identity: str) -> bool:
@@ -77,45 +89,6 @@ def folders_below_shared(images: Iterable[str]) -> list[str]:
     parts = [folder.split("/") for folder in folders]
     shared = len(os.path.commonprefix(parts))  # noqa: RUF071 (of lists of names)
     return list(np.array(["/".join(names[shared:]) for names in parts], dtype=object)[codes])
-
-
-def _place(folder: str, with_splits: bool, with_dates: bool, with_sides: bool) -> Place:
-    rest, camera, split, date, side = list[str](), "", "", list[str](), ""
-    parts = folder.split("/")
-    for index, part in enumerate(parts):
-        # As in 2024/05/17. The number in 2024/17 is an individual, unless another is named.
-        below = 0 < len(date) < 3 and parts[index - 1] == date[-1] and len(date[0]) == 4
-        if not camera and (match := _CAMERA_FOLDER.fullmatch(part)):
-            camera = match[1] or match[2] or match[3]
-        elif with_splits and not split and split_named(part):
-            split = split_named(part)
-        elif with_dates and dated_folder(part):
-            date = [dated_folder(part)]
-        elif below and is_month_or_day(part) and (rest or index < len(parts) - 1):
-            date.append(part)
-        elif with_sides and not side and side_named(part) in FLANKS:
-            side = side_named(part)
-        else:
-            rest.append(part)
-    return Place("/".join(rest), camera, split, "-".join(date), side)
-
-
-def places(folders: Sequence[str]) -> list[Place]:
-    """A folder is a split, a date or a side only if most images have one: `train` may be a toy.
-
-    There must be several splits, and dates and sides must leave several individuals.
-    """
-    counts = Counter(folders)
-    found = {folder: _place(folder, True, True, True) for folder in counts}
-
-    def usual(part: str) -> bool:
-        return 2 * sum(counts[f] for f in counts if getattr(found[f], part)) >= len(folders)
-
-    splits = usual("split") and len({place.split for place in found.values()} - {""}) > 1
-    named = usual("identity") and len({place.identity for place in found.values()}) > 1
-    dates, sides = usual("date") and named, usual("side") and named
-    found = {folder: _place(folder, splits, dates, sides) for folder in counts}
-    return [found[folder] for folder in folders]
 
 
 def fitting(

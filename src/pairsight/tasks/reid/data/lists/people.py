@@ -11,9 +11,10 @@ from pairsight.data.lists import (
     Role,
     Table,
     name_key,
+    one_image_a_row,
     role_frame,
 )
-from pairsight.data.lists.columns import given_column
+from pairsight.data.lists.columns import given_column, is_detail
 from pairsight.data.lists.reading import general_columns
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data import encounters
@@ -56,10 +57,31 @@ def _side_column(table: Table, dataset: ReidDataset, spare: list[int]) -> dict[s
     return {"side": found[0]} if found else {}
 
 
+def _names_the_paths(table: Table, dataset: ReidDataset) -> bool:
+    named = dataset.columns.get("identity", "")
+    return named is None or (
+        bool(named) and given_column(table, "identity", named) in table.image_columns
+    )
+
+
+def _only_details(table: Table, columns: set[int]) -> bool:
+    """Whether the folders tell individuals apart, and none of these columns does."""
+    if not columns:
+        return True
+    paths = pd.Series(table.texts(table.image_columns[0])).str.replace("\\", "/")
+    folders = paths.str.rpartition("/")[0].nunique()
+    kinds = (c for c in columns if name_key(table.title(c)) in ("species", "genus", "taxon"))
+    finer = folders > max((len(table.distinct(column)[1]) for column in kinds), default=1)
+    return finer and all(is_detail(table, c) or table.is_row_number(c) for c in columns)
+
+
 def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
     image, identity, camera = IDENTITY_ROLES
-    identity = replace(identity, may_be_empty="" in (dataset.unknown_identity or ()))
+    identity = replace(identity, may_be_empty=True)
+    table = one_image_a_row(table, (image, identity, BOX), dataset, lists)
     given = only(dataset, *IDENTITY_ROLES, SPLIT, BOX)
+    if in_paths := _names_the_paths(table, given):
+        given = only(dataset, image, camera, SPLIT, BOX)
     taken = [
         *table.image_columns,
         *general_columns(table, (*IDENTITY_ROLES, SPLIT, BOX), given).values(),
@@ -74,8 +96,11 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     table.roles |= _side_column(table, dataset, spare)
     sided = [Role("side", required=False)] * ("side" in table.roles)
     # A list of names alone, in which the paths must tell the identities.
-    bare = len(table.image_columns) == 1 and not set(spare) - {*table.roles.values()}
+    bare = len(table.image_columns) == 1 and _only_details(
+        table, {*spare} - {*table.roles.values()}
+    )
     bare &= "identity" not in given.columns and not has_column(table, given, identity)
+    bare |= in_paths
     roles = [image, *[identity] * (not bare), camera, *timed, *sided, SPLIT, BOX]
     frame = role_frame(table, roles, given, lists, split)
     for role in (camera, *timed, *sided):
@@ -94,13 +119,16 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     if bare:
         listed = frame["camera"]
         form, frame, causes = folders.identify(
-            table.file, frame, folders_below_shared(frame["image"])
+            table.file, frame, folders_below_shared(frame["image"]), dataset.levels
         )
         if "camera" in table.roles or "camera" in given.columns:
             frame["camera"] = listed
         said = lists.cautions if form == "folders" else lists.notes
         said.append(f"{table.file} lists no identities, so they are read from its {form}.")
         return lists.reject(frame, causes != "", causes[causes != ""])
+    if table.melted and not timed and frame.groupby("identity")["row"].nunique().max() > 1:
+        frame["encounter"] = f"{table.file}, row " + frame["row"].astype(str)
+        lists.notes.append(f"{table.file}: the photos of one row are one encounter.")
     if "camera" not in table.roles and "camera" not in given.columns:
         frame = folders.add_cameras(frame, lists)
     elif (

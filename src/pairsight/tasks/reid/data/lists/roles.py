@@ -30,7 +30,8 @@ IDENTITY_ROLES = (
         "identity",
         (
             *("identity_id", "person", "person_id", "pid", "subject", "subject_id", "individual"),
-            *("individual_id", "vehicle_id", "animal_id"),
+            *("individual_id", "vehicle_id", "animal_id", "individual_name"),
+            *("MarkedIndividual.individualID", "Encounter.individualID"),
         ),
         vague_names=("label", "id", "class", "class_id", "target", "name"),
         last_names=(

@@ -18,7 +18,7 @@ from pairsight.data.lists import (
 )
 from pairsight.data.lists.boxes import box_columns, has_boxes
 from pairsight.data.lists.paths import image_base, resolve_paths
-from pairsight.data.lists.yesno import is_outright
+from pairsight.data.lists.yesno import is_outright, is_yes_no
 from pairsight.errors import UserError, suggest
 from pairsight.tasks.reid.data.lists import lfw, pairs, rowforms
 from pairsight.tasks.reid.data.lists.people import read_identities
@@ -90,12 +90,27 @@ def _lists_triplets(table: Table, dataset: ReidDataset) -> bool:
     return sum(map(bool, table.samples)) == 3
 
 
+def _has_photos_of_one(table: Table, dataset: ReidDataset) -> bool:
+    """Whether a row of several images names an individual, and says nothing of a pair."""
+    if not table.names or dataset.same_label or dataset.columns.keys() & _PAIR_NAMES:
+        return False
+    has, identity = partial(has_column, table, dataset), IDENTITY_ROLES[1]
+    flagged = any(cells and all(map(is_yes_no, cells)) for cells in table.samples)
+    if has(identity):
+        return not has(PAIR_ROLES[2]) and not (flagged and has(PAIR_ROLES[0]))
+    vague = [c for c, name in enumerate(table.names) if name_key(name) in identity.name_keys()]
+    names = [{cell for cell in table.samples[c] if any(map(str.isalpha, cell))} for c in vague]
+    return not flagged and any(sum(not is_yes_no(name) for name in own) > 3 for own in names)
+
+
 def _lists_pairs(table: Table, dataset: ReidDataset) -> bool:
     names = {name_key(name) for name in table.names or ()}
 
     has = partial(has_column, table, dataset)
     # Beside one column of images, `face_x` and `face_y` are part of a box.
     if len(table.image_columns) == 1 and box_columns(table, {}, range(table.width)):
+        return False
+    if len(table.image_columns) > 1 and _has_photos_of_one(table, dataset):
         return False
     if has(PAIR_ROLES[0]) and has(PAIR_ROLES[1]):
         return True

@@ -113,6 +113,11 @@ class FittedRun(TrainedRun):
     def gradient_run(self) -> TrainedRun | None:
         return None if self.effort or self.steps == 0 else TrainedRun.like(self)
 
+    def useful_gpus(self) -> int:
+        """A fit encodes on one device, and the quick search trains only briefly."""
+        trains = self.gradient_run() or self.effort in ("standard", "thorough")
+        return self.gpus if trains else min(1, self.gpus)
+
     def corrected_as(self) -> str:
         return "" if self.gradient_run() else "fitted"
 
