@@ -61,6 +61,7 @@ def test_the_other_tasks_give_their_runs_metrics(saved, task):
     keys = MODULES[task].dataset(Path("new").absolute())
     for file in Path("new").rglob("*.png"):  # No longer the pictures that the model has learnt.
         ImageOps.invert(Image.open(file)).save(file)
+    keys |= {"use_identifiers": False} if task == "attributes" else {}
     source = keys.get("test", keys["train"])
     train = {"train": case.data.manifest["sources"]["train"]}
     expected = workflow_metrics(case.model, **keys | train | {"test": source})

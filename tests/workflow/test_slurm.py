@@ -182,7 +182,8 @@ def submitted_jobs(project):
     jobs = {}
     for line in (project.folder.parent / "jobs.txt").read_text().splitlines():
         job = dict(re.findall(r"(\S+?)=(\S*)", line))
-        jobs.setdefault(job["Comment"].replace("_wildcards_", " ")[5:], []).append(job)
+        if job["Partition"] != "urgent":
+            jobs.setdefault(job["Comment"].replace("_wildcards_", " ")[5:], []).append(job)
     return jobs
 
 

@@ -89,6 +89,8 @@ class Catalogue:
             # Even the closest trial would let too many pass: go on as the closest few have begun.
             edge = lowest(distances, trials.individuals, TAIL * count)
             spread = np.log(edge / distances[distances <= edge]).mean()
+            # The closest of an individual's several photos is part of the way there already.
+            spread /= len(distances) / count
             return limit * min(1, (passing + 1) / 3) ** spread, -np.inf
         usual = self.reference.stranger_limit(self.sizes[1:], 0.5)
         closer = (self.perfect - np.median(trials.best)) / max(self.perfect - usual, 1e-4)
