@@ -56,7 +56,7 @@ def compare(
         with atomic_file(explain) as partial:
             Image.fromarray(predictor.explain(a, b)).save(partial)
         result["explanation"] = str(explain)
-        log.info("Wrote %s. Yellow marks what counted most.", explain)
+        log.info("Wrote %s. Its colours mark what counted most.", explain)
     report(result, as_json, "\n".join(lines))
 
 

@@ -71,9 +71,8 @@ def config_reference() -> str:
         parts.append(_table(f"Datasets of `{task.name}`", task.dataset_type, DatasetSettings))
         parts.append(_table(f"Runs of `{task.name}`", task.run_type, RunSettings))
         for kind in task.kinds:
-            parts.append(
-                _table(f"Runs of `{task.name}` with `{kind.marked_by}`", kind, task.run_type)
-            )
+            base = next((k for k in task.kinds if k in kind.__bases__), task.run_type)
+            parts.append(_table(f"Runs of `{task.name}` with `{kind.marked_by}`", kind, base))
     return "".join(parts)
 
 

@@ -264,6 +264,8 @@ class Trainer:
         state = self.progress
         with self._evaluated_weights() as weights:
             metrics = self.model.task.validate(self.model, self.data)
+        if not metrics:
+            return
         value = next(iter(metrics.values()))
         if not np.isfinite(value):
             raise self._diverged("validation score", state.step)

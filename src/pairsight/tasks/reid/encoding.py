@@ -1,6 +1,7 @@
 """Encoding each image once, and scoring pairs from the cached features."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,11 +11,14 @@ from pairsight.core.model import Model
 from pairsight.core.sampling import even_size
 from pairsight.core.settings import RunSettings
 from pairsight.progress import progress
+from pairsight.tasks.reid.retrieval.cell_index import SHORTLIST, CellScorer, records
 
 Arrays = Mapping[str, np.ndarray]
 
 # A pair runner's traits: `Matcher` has their meanings.
 HAS_EMBEDDING, RESCORES, WEIGHTED = "has_embedding", "rescores", "weighted"
+HAS_CELLS = "has_cells"
+"""Its features are those of `retrieval.cells`, which make their own shortlist."""
 SHOWS_UNTRAINED = "shows_untrained"
 """The runner has `encode_with_untrained`, which also gives its backbones' own embeddings."""
 SPLITS = "splits"
@@ -49,6 +53,13 @@ def compare(
     return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
 
+def cell_scorer(model: Model[RunSettings], rows: np.ndarray, shortlist: int) -> CellScorer:
+    def scores(a: Arrays, b: Arrays) -> np.ndarray:
+        return model.runner.run("compare", dict(a), dict(b))["score"]
+
+    return CellScorer.of(rows, model.calibration, scores, shortlist)
+
+
 class Encoded:
     """Some images of a dataset, encoded, and addressed by their ids."""
 
@@ -63,6 +74,13 @@ class Encoded:
         self.images = np.unique(np.concatenate([ids.ravel() for ids in images]))
         self.features = model.collect(method, load, self.images)
 
+    @cached_property
+    def cells(self) -> CellScorer | None:
+        """Its rows are those of `images`."""
+        if HAS_CELLS not in self.model.runner.traits:
+            return None
+        return cell_scorer(self.model, records(self.features, self.model.calibration), SHORTLIST)
+
     def embeddings(self, images: np.ndarray, name: str = "embedding") -> np.ndarray:
         return np.asarray(self.features[name][np.searchsorted(self.images, images)])
 
@@ -72,6 +90,8 @@ class Encoded:
         """`a` and `b` are broadcast against each other; so is the start of each result's shape."""
         a, b = np.broadcast_arrays(a, b)
         rows = (np.searchsorted(self.images, side.ravel()) for side in (a, b))
+        if self.cells:
+            return {"score": self.cells.scores(*rows).reshape(a.shape)}
         results = compare(self.model, self.features, self.features, next(rows), next(rows), method)
         return {
             name: values.reshape(a.shape + values.shape[1:]) for name, values in results.items()

@@ -1,5 +1,6 @@
 """Scores among photos that a model may have learnt from."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,4 +29,10 @@ def fair_to(scorer: Scorer, seen: Seen | None, signatures: np.ndarray) -> Fair:
     folds, by_fold = seen.arrays["folds"], seen.arrays["by_fold"].astype(np.float32)
     rows[rows >= len(folds)] = -1
     unseen = Unseen(scorer.embeddings, rows=rows, folds=folds, by_fold=by_fold)
-    return Fair(unseen, learnt, ~learnt | ((rows >= 0) & (folds[rows] >= 0)))
+    plain = Scorer(scorer.embeddings)
+
+    def corrected(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return scorer.scores(a, b) + scorer.share * (unseen.scores(a, b) - plain.scores(a, b))
+
+    fair = replace(scorer, score_pairs=corrected) if scorer.shortlist else unseen
+    return Fair(fair, learnt, ~learnt | ((rows >= 0) & (folds[rows] >= 0)))

@@ -136,6 +136,7 @@ PRESETS: dict[str, Preset] = {
     "auto": FITTED
     | {"backbone": ["resnet18", "dinov2_small"], "fit": {"colours": None}, "effort": "quick"},
     "fitted": FITTED,
+    "correspondence": FITTED | {"local": {}},
     "finetuned": FINETUNED,
     "finetuned_dinov2": FINETUNED_DINOV2,
     "embedding": _modern("metric"),

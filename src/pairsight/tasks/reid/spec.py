@@ -2,6 +2,7 @@
 
 from pairsight.core.settings import TaskSpec
 from pairsight.tasks.reid.data.settings import ReidDataset
+from pairsight.tasks.reid.models.correspondence.settings import CorrespondenceRun
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
 from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
 from pairsight.tasks.reid.models.trained.settings import TrainedRun
@@ -9,6 +10,6 @@ from pairsight.tasks.reid.presets import PRESETS
 
 SPEC = TaskSpec(
     *("reid", "pairsight.tasks.reid.task:Reid", ReidDataset, TrainedRun, PRESETS),
-    kinds=(RescorerRun, FittedRun),
+    kinds=(RescorerRun, CorrespondenceRun, FittedRun),
     generators={"pedestrians": "pairsight.tasks.reid.synthetic.dataset:draw_pedestrians"},
 )

@@ -17,7 +17,9 @@ from pairsight.tasks.reid.data.settings import ReidDataset
 from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.evaluation import evaluate, figures, untrained
 from pairsight.tasks.reid.models import mirroring
-from pairsight.tasks.reid.models.fitted.auto import make_fitted
+from pairsight.tasks.reid.models.correspondence import making
+from pairsight.tasks.reid.models.correspondence.settings import CorrespondenceRun, DescriptorRun
+from pairsight.tasks.reid.models.correspondence.warping import Warping
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
 from pairsight.tasks.reid.models.rescorer.making import make_rescorer
 from pairsight.tasks.reid.models.rescorer.sampler import Frozen
@@ -40,13 +42,22 @@ class Reid(Task[ReidDataset, ReidRun]):
     arrange = staticmethod(arrange.arrange)
     check_evaluation = staticmethod(evaluate.check_protocol)
     at_chance = staticmethod(validation.at_chance)
-    validate = staticmethod(validation.validate)
-    calibrate = staticmethod(validation.calibrate)
     evaluate = staticmethod(evaluate.evaluate)
     add_untrained = staticmethod(untrained.add_untrained)
     mine = staticmethod(mining.mine)
 
+    def validate(self, model: Model[ReidRun], data: Dataset) -> dict[str, float]:
+        """Cells are judged once they are whitened, beside the embedding."""
+        return {} if isinstance(model.settings, DescriptorRun) else validation.validate(model, data)
+
+    def calibrate(self, model: Model[ReidRun], data: Dataset) -> Json:
+        return (
+            {} if isinstance(model.settings, DescriptorRun) else validation.calibrate(model, data)
+        )
+
     def sampler(self, settings: ReidRun, data: Dataset) -> Sampler:
+        if isinstance(settings, DescriptorRun):
+            return Warping(settings, data)
         if isinstance(settings, RescorerRun):
             return Frozen(settings, data)
         return samplers.make_sampler(settings, data)
@@ -61,10 +72,15 @@ class Reid(Task[ReidDataset, ReidRun]):
         return keys, reason
 
     def network(self, settings: ReidRun, meta: Json, norm: "NormSettings") -> "Network":
+        from pairsight.tasks.reid.models.correspondence import network as cells
         from pairsight.tasks.reid.models.fitted.network import FittedNetwork
         from pairsight.tasks.reid.models.rescorer.network import Rescorer
         from pairsight.tasks.reid.models.trained.network import PairNetwork
 
+        if isinstance(settings, DescriptorRun):
+            return cells.DescriptorNetwork(settings, norm)
+        if isinstance(settings, CorrespondenceRun):
+            return cells.CorrespondenceNetwork(settings, norm)
         if isinstance(settings, RescorerRun):
             return Rescorer(settings, meta, norm)
         if isinstance(settings, FittedRun):
@@ -76,7 +92,7 @@ class Reid(Task[ReidDataset, ReidRun]):
         if isinstance(settings, RescorerRun):
             return make_rescorer(engine, settings, data)
         if isinstance(settings, FittedRun):
-            return make_fitted(engine, settings, data)
+            return making.make(engine, settings, data)
         assert isinstance(settings, TrainedRun)
         return super().make_model(engine, settings, with_lower_maps(engine, settings, data))
 

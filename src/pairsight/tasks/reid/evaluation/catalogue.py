@@ -8,10 +8,17 @@ from scipy.sparse import csr_array
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import bootstrap
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.encoding import HAS_EMBEDDING, RESCORES, Encoded, EncodedOnDemand
+from pairsight.tasks.reid.encoding import (
+    HAS_EMBEDDING,
+    RESCORES,
+    Encoded,
+    EncodedOnDemand,
+    cell_scorer,
+)
 from pairsight.tasks.reid.evaluation.protocol import JUNK, relevant_entries, single_shot_pools
 from pairsight.tasks.reid.evaluation.search import Search
 from pairsight.tasks.reid.learnt import fair_to
+from pairsight.tasks.reid.retrieval import cell_index
 from pairsight.tasks.reid.retrieval.naming import Catalogue, Rates
 from pairsight.tasks.reid.retrieval.scorer import Scorer
 from pairsight.tasks.reid.retrieval.trials import Known
@@ -60,6 +67,11 @@ class Trial:
             lambda a, b: pairs.scores(self.images[a], self.images[b]),
             SHORTLIST * (self.share > 1),
         )
+        if encoded.cells:
+            own = encoded.cells.rows
+            parts = [own[encoded.images.searchsorted(self.gallery.images)], own]
+            parts[1:1] = [part.cells.rows for part in pairs.parts[1:] if part.cells]
+            scorer = cell_scorer(model, np.concatenate(parts), cell_index.SHORTLIST)
         stored = self.images[: len(self.gallery) + len(others)]
         labels = np.append(self.gallery.identities, -2 - facts["individuals"][others])
         self.names, identities = np.unique(labels, return_inverse=True)

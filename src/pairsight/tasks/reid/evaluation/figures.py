@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from pairsight.data.store.dataset import Dataset
@@ -81,8 +82,30 @@ def draw_attention(
     )
 
 
+def draw_matches(images: list[np.ndarray], places: list[list[float]], height: int) -> np.ndarray:
+    """The pair, with a ring of one colour on each side of each matched place."""
+    pair = [drawing.thumbnail(image, height).copy() for image in images]
+    for number, row in enumerate(places):
+        hue = np.array([[[150 * number // len(places), 255, 255]]], np.uint8)
+        colour = cv2.cvtColor(hue, cv2.COLOR_HSV2RGB).ravel().tolist()
+        for picture, place in zip(pair, np.reshape(row, (2, 2)), strict=True):
+            centre = np.rint(place * picture.shape[1::-1]).astype(int).tolist()
+            for paint, thickness in ((0, 0, 0), 4), (colour, 2):
+                cv2.circle(picture, centre, max(3, height // 60), paint, thickness, cv2.LINE_AA)
+    return drawing.side_by_side(pair)
+
+
 def attention_pictures(encoded: Encoded, data: Dataset, pairs: np.ndarray) -> list[np.ndarray]:
     """Empty if the matcher has no attention or gates."""
+    if scorer := encoded.cells:
+        return [
+            draw_matches(
+                [*map(data.images.load, pair)],
+                scorer.matched_places(*encoded.images.searchsorted(pair)),
+                192,
+            )
+            for pair in pairs[:, :2]
+        ]
     result = encoded.compare(pairs[:, 0], pairs[:, 1], "explain") if len(pairs) else {}
     return [
         draw_attention([data.images.load(image) for image in pair[:2]], [on_a, on_b])
@@ -106,6 +129,9 @@ def attention_gallery(encoded: Encoded, data: Dataset, pairs: np.ndarray, count:
         Picture.of(pixels, "same" if pair[2] else "different", "\n".join(data.names[pair[:2]]))
         for pair, pixels in zip(chosen, attention_pictures(encoded, data, chosen), strict=False)
     ]
+    if encoded.cells:
+        note = "Rings of one colour mark a place that matched. True matches keep their order."
+        return Gallery("Where the patterns match", note, pictures)
     note = "Each pair, then its attention or gate maps. Yellow marks what counted most."
     return Gallery("Where the matcher looks", note, pictures)
 

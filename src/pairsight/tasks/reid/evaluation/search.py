@@ -184,7 +184,15 @@ class Search:
                 return blended(base, parts["match"], matcher.model.calibration["matcher_weight"])
             return matcher.scores(query[rows, None], gallery[entries])
 
-        similarity = (k_reciprocal if rerank else ranking.cosine)(embed(query), embed(gallery))
+        def by_cells(part: slice) -> np.ndarray:
+            assert matcher and matcher.cells
+            return matcher.cells.table(
+                *(matcher.images.searchsorted(s) for s in (query[part], gallery))
+            )
+
+        similarity: ranking.Similarity = by_cells
+        if rerank or self.options.shortlist_run or not (matcher and matcher.cells):
+            similarity = (k_reciprocal if rerank else ranking.cosine)(embed(query), embed(gallery))
         return ranking.rank(
             *self.labels(),
             similarity,

@@ -7,7 +7,8 @@ import numpy as np
 from pairsight.core.model import Model
 from pairsight.core.settings import RunSettings
 from pairsight.tasks.reid import encoding
-from pairsight.tasks.reid.evaluation.figures import draw_attention
+from pairsight.tasks.reid.evaluation.figures import draw_attention, draw_matches
+from pairsight.tasks.reid.retrieval.cell_index import records
 
 HEIGHT = 256
 CELLS = 32
@@ -43,8 +44,11 @@ def _occlusion_maps(
 
 
 def draw_explanation(model: Model[RunSettings], pair: list[np.ndarray]) -> np.ndarray:
-    """The pair, then the pair under the matcher's attention or, lacking that, occlusion maps."""
+    """The pair, then the pair under its attention or occlusion maps; or with its matched places."""
     features = model.collect("encode", np.asarray, pair)
+    if encoding.HAS_CELLS in model.runner.traits:
+        scorer = encoding.cell_scorer(model, records(features, model.calibration), 1)
+        return draw_matches(pair, scorer.matched_places(0, 1), 2 * HEIGHT)
     result = encoding.compare(model, features, features, np.array([0]), np.array([1]), "explain")
     if "attention_a" in result:
         maps = [result["attention_a"][0], result["attention_b"][0]]

@@ -17,7 +17,7 @@ from pairsight.tasks.reid.questions.known import Photos
 from pairsight.tasks.reid.questions.odd import odd_ones
 from pairsight.tasks.reid.questions.scoring import scorer_of
 from pairsight.tasks.reid.retrieval.naming import VERDICTS, Answers, Catalogue, Rates
-from pairsight.tasks.reid.retrieval.scorer import SHORTLIST
+from pairsight.tasks.reid.retrieval.scorer import Scorer
 from pairsight.tasks.reid.retrieval.trials import Known
 
 
@@ -31,7 +31,9 @@ def _read(inputs: Inputs, source: Location) -> Collection:
     return inputs.labelled(source, "gallery", rows.drop_duplicates(["image", "identity"]), lists)
 
 
-def _results(answers: Answers, known: Known, photos: Photos) -> Iterator[Record]:
+def _results(
+    answers: Answers, known: Known, photos: Photos, scorer: Scorer, queries: np.ndarray
+) -> Iterator[Record]:
     for row, verdict in enumerate(answers.verdicts):
         leaders = zip(*(v[row] for v in (*answers.leaders, answers.probabilities)), strict=True)
         candidates = [
@@ -40,6 +42,10 @@ def _results(answers: Answers, known: Known, photos: Photos) -> Iterator[Record]
             for place, score, chance in leaders
             if np.isfinite(score)
         ]
+        if places := scorer.matched_places(
+            queries[row], known.rows[answers.leaders.places[row, 0]]
+        ):
+            candidates[0]["matched_places"] = places
         yield {
             "verdict": VERDICTS[verdict],
             "identity": candidates[0]["identity"] if VERDICTS[verdict] == "named" else None,
@@ -55,7 +61,7 @@ def identify(
     stored = [_read(inputs, source) for source in dict.fromkeys(sources)]
     asked, predictor = inputs.unlabelled(images, "query"), inputs.predictor
     model = predictor.model
-    scorer, photos = scorer_of(model, *stored, asked=asked, shortlist=SHORTLIST), Photos(stored)
+    scorer, photos = scorer_of(model, *stored, asked=asked), Photos(stored)
     fair, copies = fair_to(scorer, model.seen, photos.signatures), photos.under_two_names()
     odd = odd_ones(model, scorer.embeddings[photos.rows]) & ~fair.learnt[photos.rows]
     known, relative = photos.known(fair, odd | (copies >= 0)), HAS_EMBEDDING in model.runner.traits
@@ -67,9 +73,9 @@ def identify(
             f"a false match rate of {100 * rates.false_match:g}%. The threshold is a cautious "
             "guess. Add individuals, or check the names by eye."
         )
-    answers = catalogue.answers(len(photos.images) + asked.places[:, 0], top)
+    answers = catalogue.answers(queries := len(photos.images) + asked.places[:, 0], top)
     names = (inputs.name(asked.images[place]) for place in asked.places[:, 0])
-    results = zip(names, _results(answers, known, photos), strict=True)
+    results = zip(names, _results(answers, known, photos, scorer, queries), strict=True)
     return {
         "results": [
             {"image": name, "sighting": number} | result

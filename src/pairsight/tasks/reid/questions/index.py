@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ from pairsight.files import (
 )
 from pairsight.progress import progress
 from pairsight.signals import exit_on_signals
+from pairsight.tasks.reid.encoding import HAS_CELLS
+from pairsight.tasks.reid.retrieval.cell_index import records
 
 INDEXES_TO_REUSE = 8
 """How many of the latest indexes in the cache are asked for images that are new to this one."""
@@ -212,8 +215,10 @@ class GalleryIndex:
             changed.extend([] if entry.holds() else [entry])
             return pixels
 
-        rows = (row for batch in model.stream("embed", load, new) for row in batch["embedding"])
-        for entry, row in zip(new, rows, strict=True):
+        batches = (batch["embedding"] for batch in model.stream("embed", load, new))
+        if HAS_CELLS in model.runner.traits:
+            batches = (records(b, model.calibration) for b in model.stream("encode", load, new))
+        for entry, row in zip(new, chain.from_iterable(batches), strict=True):
             if entry not in changed:
                 self._vectors[entry.digest] = row
                 self.encoded += 1
@@ -223,7 +228,10 @@ class GalleryIndex:
         return changed
 
     def update(self, model: Model[RunSettings], references: Sequence[str]) -> np.ndarray:
-        """The embeddings of `references`, none of which may be among the `faults`."""
+        """The embeddings of `references`, none of which may be among the `faults`.
+
+        Of a model with cells, these are its `records`.
+        """
         with exit_on_signals():
             try:
                 self._until_steady(lambda: self._encode(model))

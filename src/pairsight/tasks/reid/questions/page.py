@@ -5,7 +5,7 @@ A browser lays out only the parts that are open, so a page of thousands of pictu
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,6 +32,8 @@ class Tile:
     caption: str = ""
     detail: str = ""
     look: Literal["", "subject", "match", "doubt"] = ""
+    marks: Sequence[Sequence[float]] = ()
+    """Places as shares of the width and the height. The same one has one colour on two tiles."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ import numpy as np
 from pairsight.core.model import Model
 from pairsight.core.settings import RunSettings
 from pairsight.data.images import load
-from pairsight.tasks.reid.encoding import RESCORES, EncodedOnDemand, compare
+from pairsight.tasks.reid.encoding import HAS_CELLS, RESCORES, EncodedOnDemand, cell_scorer, compare
 from pairsight.tasks.reid.questions.collection import Collection
-from pairsight.tasks.reid.retrieval.scorer import Scorer
+from pairsight.tasks.reid.retrieval import cell_index
+from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, Scorer
 
 MUTUAL_SHORTLIST = 50
 """Where every image is a query."""
@@ -17,15 +18,18 @@ def scorer_of(
     model: Model[RunSettings],
     *parts: Collection,
     asked: Collection | None = None,
-    shortlist: int = MUTUAL_SHORTLIST,
+    shortlist: int = 0,
 ) -> Scorer:
     """The rows are the images of each collection in turn, and then those that are `asked`."""
-    rescores, vectors = RESCORES in model.runner.traits, []
+    cells, vectors = HAS_CELLS in model.runner.traits, []
+    rescores = RESCORES in model.runner.traits and not cells
     every = [*parts, *filter(None, [asked])]
     for count, part in enumerate(parts if rescores else every):
         for earlier in every[:count]:
             part.index.borrow(earlier.index)
         vectors.append(part.embeddings(model))
+    if cells:
+        return cell_scorer(model, np.concatenate(vectors), shortlist or cell_index.SHORTLIST)
     if not rescores:
         features = {"embedding": (embeddings := np.concatenate(vectors))}
         return Scorer(embeddings, lambda a, b: compare(model, features, features, a, b)["score"])
@@ -34,4 +38,5 @@ def scorer_of(
     encoded = EncodedOnDemand(model, lambda row: load(images[row]))
     if asked:
         vectors.append(encoded.embeddings(np.arange(len(images))[-len(asked.images) :]))
-    return Scorer(np.concatenate(vectors), encoded.scores, shortlist)
+    usual = SHORTLIST if asked else MUTUAL_SHORTLIST
+    return Scorer(np.concatenate(vectors), encoded.scores, shortlist or usual)

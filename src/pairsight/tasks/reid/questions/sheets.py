@@ -1,11 +1,14 @@
 """Each answer as strips of pictures, for its page."""
 
+from dataclasses import replace
+
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.questions import wording
 from pairsight.tasks.reid.questions.page import Sheet, Strip, Tile
 from pairsight.tasks.reid.questions.verdicts import percent
 from pairsight.tasks.reid.questions.wording import counted
 
+MARKS = "Dots of one colour mark a place that matched; point at a photo to hide them. "
 PROBLEMS = {
     "copy": "One picture, two names",
     "odd": "Unlike the other photos",
@@ -48,6 +51,9 @@ def _candidates(result: Record) -> Strip:
         )
         for candidate in result["candidates"]
     ]
+    places = result["candidates"][0].get("matched_places", [])
+    for side in (0, 1):
+        tiles[side] = replace(tiles[side], marks=[row[2 * side : 2 * side + 2] for row in places])
     return Strip(result["identity"] or result["verdict"].capitalize(), tiles)
 
 
@@ -62,10 +68,11 @@ def identify_sheet(answer: Record) -> Sheet:
         verdict: [_candidates(result) for result in by_score if result["verdict"] == verdict]
         for verdict in ("unsure", "named", "new")
     }
+    marked = any("matched_places" in result["candidates"][0] for result in by_score)
     return Sheet(
         wording.identified(answer),
         "Beside each image stand its likeliest names, each with its closest known image. The "
-        f"closest calls come first. {wording.identify_threshold(answer)}",
+        f"closest calls come first. {MARKS * marked}{wording.identify_threshold(answer)}",
         {
             "Check these in the catalogue": list(map(_problem, answer["catalogue_problems"])),
             "Unsure": strips["unsure"],

@@ -31,6 +31,10 @@ class Scorer:
     """From two arrays of rows. By default a pair's score is its cosine."""
     shortlist: int = 0
     """How many of the nearest embeddings are scored, if a score says more than the cosine."""
+    share: float = 1
+    """What the cosine is multiplied by in a score."""
+    most_trials: int = 5000
+    """How many photos can be searched for in the time that a user will wait."""
 
     def scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Of the pairs (a[i], b[i])."""
@@ -54,13 +58,31 @@ class Scorer:
 
         There are no more than the shortlist has.
         """
-        sides = self._rows(queries), self._rows(gallery)
-        places, scores = nearest(*sides, self.shortlist or count, hidden)
+        places, scores = self._nearest(queries, gallery, self.shortlist or count, hidden)
         if self.score_pairs:
             rows, columns = np.nonzero(np.isfinite(scores))
             scores[rows, columns] = self.scores(queries[rows], gallery[places[rows, columns]])
             places, scores = in_order(places, scores)
         return places[:, :count], scores[:, :count]
+
+    def matched_places(self, a: int, b: int) -> list[list[float]]:
+        """Rows of x and y in one photo and then in the other, as shares of their sides."""
+        return []
+
+    def table(self, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+        """What the shortlist goes by."""
+        return np.asarray(self.embeddings[queries] @ self.embeddings[gallery].T)
+
+    def _nearest(
+        self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return nearest(self._rows(queries), self._rows(gallery), count, hidden)
+
+    def _by_table(
+        self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shape = len(queries), len(gallery)
+        return best_of(lambda part: self.table(queries[part], gallery), shape, count, hidden)
 
     def _rows(self, rows: np.ndarray) -> np.ndarray:
         leading = np.array_equal(rows, np.arange(len(rows)))
@@ -89,15 +111,11 @@ class Unseen(Scorer):
         return scores
 
     def table(self, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-        scores = self.embeddings[queries] @ self.embeddings[gallery].T
+        scores = super().table(queries, gallery)
         a, b = self.rows[queries], self.rows[gallery]
         for fold, vectors in enumerate(self.by_fold):
             own = (a >= 0) & (self.folds[a] == fold)
             scores[np.ix_(own, b >= 0)] = vectors[a[own]] @ vectors[b[b >= 0]].T
-        return np.asarray(scores)
+        return scores
 
-    def best_matches(
-        self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        shape = len(queries), len(gallery)
-        return best_of(lambda part: self.table(queries[part], gallery), shape, count, hidden)
+    _nearest = Scorer._by_table

@@ -11,7 +11,6 @@ from scipy.stats import median_abs_deviation
 from pairsight.tasks.reid.retrieval.probability import evidence
 from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, Scorer
 
-MOST_TRIALS = 5000
 OUTLYING, MOST_TWINS = 3, 0.05
 """In robust standard deviations; and as a share of the individuals."""
 
@@ -88,7 +87,7 @@ class Trials:
         self.scorer, self.known, self.calibration = scorer, known, calibration
         self.twin_score, self.sizes = twin_score, np.bincount(known.identities)
         able = np.flatnonzero(known.judged & ~known.unfit)
-        self.tried = np.sort(np.random.default_rng(0).permutation(able)[:MOST_TRIALS])
+        self.tried = np.sort(np.random.default_rng(0).permutation(able)[: scorer.most_trials])
         self.count = max(SHORTLIST, 2 * int(np.median(self.sizes) + 1))
 
     def _as_strangers(self, tried: np.ndarray, labels: np.ndarray) -> Strangers:

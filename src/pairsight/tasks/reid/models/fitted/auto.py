@@ -9,7 +9,7 @@ from pairsight.core.engine import Engine, TrainingResult
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.files import Json
-from pairsight.tasks.reid.models.fitted.candidates import Source, Stages
+from pairsight.tasks.reid.models.fitted.candidates import Score, Source, Stages
 from pairsight.tasks.reid.models.fitted.final import finish
 from pairsight.tasks.reid.models.fitted.pinning import pinned
 from pairsight.tasks.reid.models.fitted.recipe import finetuning
@@ -173,20 +173,23 @@ class _Search:
             stages, best = with_trained(self.encoder.trained(run, self.data)), self.selection.best
             self.selection.best = replace(best, candidate=replace(best.candidate, stages=stages))
 
-    def automatic(self, effort: Effort) -> None:
+    def automatic(self, effort: Effort, may_train: bool) -> None:
         self.estimate()
         added = self.try_backbones()
         self.tune()
         self.try_pixels(effort)
         foreign = added < TRANSFERS and self.selection.best.mean_ap < SOLVED
-        if foreign or effort.finetunes or self.settings.steps != 0:
+        if (foreign and may_train) or effort.finetunes or self.settings.steps != 0:
             self.try_training(effort)
 
 
-def make_fitted(engine: Engine, settings: FittedRun, data: Dataset) -> TrainingResult[FittedRun]:
+def search_and_fit(
+    engine: Engine, settings: FittedRun, data: Dataset, may_train: bool = True
+) -> tuple[TrainingResult[FittedRun], Score]:
+    """Also the winner's scores on held-out individuals."""
     search = _Search(engine, settings, data)
     if search.effort:
-        search.automatic(search.effort)
+        search.automatic(search.effort, may_train)
     else:
         search.as_given()
     search.encoder.close()
@@ -197,4 +200,4 @@ def make_fitted(engine: Engine, settings: FittedRun, data: Dataset) -> TrainingR
     log.info("The winner, as a run that skips the search:\n%s", text.rstrip())
     facts: Json = {"trials": search.selection.trials, "pinned": config}
     learner = next(filter(None, (source.learner for source in best.candidate.stages)), None)
-    return TrainingResult(model, learner, facts)
+    return TrainingResult(model, learner, facts), best

@@ -138,7 +138,7 @@ class FittedNetwork(Network):
 
     def _grids(self, images: Tensor) -> Features:
         grids = {COLOURS: colour_bins(images)} if self.colours else {}
-        for name, backbone in self.separate_parts().items():
+        for name, backbone in zip(self.names, self.backbones, strict=True):
             maps = backbone(resized(images, backbone.input_shape[1:3]), training=False)
             grids |= {f"{name}/{stage}": tf.cast(grid, "float32") for stage, grid in maps.items()}
         return grids

@@ -6,7 +6,7 @@ from pairsight.tasks.reid.models.fitted.recipe import preset_run
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
 
 ALWAYS = ("dataset", "model", "backbone", "image_size")
-NEVER = {*JobSettings.model_fields, "evaluation", "effort", "patches", "validate_every"}
+NEVER = {*JobSettings.model_fields, "evaluation", "effort", "patterns", "patches", "validate_every"}
 
 
 def pinned(settings: FittedRun) -> Json:

@@ -64,7 +64,10 @@ class Fold:
     def precisions(self, embeddings: np.ndarray) -> np.ndarray:
         """(queries, 2): the average precision, and whether the first match is right."""
         vectors = unit(embeddings)
-        scores = np.where(self.ignored, -np.inf, vectors @ vectors.T)[self.asked]
+        return self.precisions_by(vectors @ vectors.T)
+
+    def precisions_by(self, table: np.ndarray) -> np.ndarray:
+        scores = np.where(self.ignored, -np.inf, table)[self.asked]
         hits = np.take_along_axis(self.matches[self.asked], np.argsort(-scores, axis=1), axis=1)
         queries, places = np.nonzero(hits)
         return np.column_stack([average_precisions(queries, places), hits[:, 0]])

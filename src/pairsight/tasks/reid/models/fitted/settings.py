@@ -70,6 +70,8 @@ class FittedRun(TrainedRun):
     """End with a projection solved in closed form, which replaces the matcher."""
     effort: Annotated[Literal["quick", "standard", "thorough"] | None, Added(None)] = None
     """How much `auto` tries: `quick`, `standard` or `thorough`."""
+    patterns: Annotated[bool, Added(True)] = True
+    """Whether `auto` looks for patterns to match, as `correspondence` does."""
     patches: Annotated[PositiveInt | None, Added(None)] = None
     """Instead of `image_size`: the cells of each backbone's grid, at the images' own
     aspect ratio. A convolutional network's cell counts as 8 pixels square."""

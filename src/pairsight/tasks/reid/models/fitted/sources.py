@@ -1,6 +1,7 @@
 """Encoding the sample with each backbone, frozen or trained."""
 
 import copy
+import math
 import time
 from typing import Any
 
@@ -38,7 +39,8 @@ def probes(settings: FittedRun, data: Dataset, scale: int = 1) -> list[FittedRun
         count = patches_in(view.name, given) if given else patches
         sizes.append(given if given and scale == 1 else size_for(view.name, shapes, scale * count))
     largest = max(sizes, key=lambda size: size[0] * size[1])
-    shared: Json = {"input_size": fit.input_size if scale == 1 and fit.input_size else largest}
+    enough = fit.input_size and (scale == 1 or math.prod(fit.input_size) > math.prod(largest))
+    shared: Json = {"input_size": fit.input_size if enough else largest}
     shared |= {"joined": [], "width": None, "colours": fit.colours is not False}
     runs = []
     for index, (view, size) in enumerate(zip(views, sizes, strict=True)):

@@ -54,10 +54,12 @@ def make_rescorer(
     }
     settings, data = settings.model_copy(update=own), copy.copy(data)
     data.meta = data.meta | {
-        "base": base.settings.model_dump(mode="json"),
+        "base": base.settings.model_dump(mode="json", exclude={"local"}),
         "base_identities": base.meta["identities"],
     }
     encoder = engine.start(settings, data)
+    # Of a base that also matches cells, it takes the embedding alone.
+    weights = {name: weights[name] for name in weights.keys() & engine.weights(encoder)}
     engine.assign(encoder, weights)
     data.arrays = data.arrays | _cached(encoder, data) | _with_unseen_validation(data, base.seen)
     model = engine.train(settings, data, weights=weights)

@@ -1,0 +1,1 @@
+"""Models that also match the cells of one photo with those of another."""
