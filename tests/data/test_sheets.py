@@ -59,6 +59,13 @@ STUDIO = PERCENT | {"rotation": 0, "original_width": 400, "original_height": 200
         ("shape", quoted({"name": "rect", "x": 162, "y": 41, "width": 220, "height": 140})),
         ("shape", quoted({"all_points_x": [162, 382, 200], "all_points_y": [41, 90, 181]})),
         ("regions", quoted([STUDIO])),
+        ("regions", quoted([{"original_width": 400, "original_height": 200, "value": PERCENT}])),
+        ("shape", quoted({"box2d": {"x1": 162, "y1": 41, "x2": 382, "y2": 181}})),
+        ("shape", quoted({"topLeft": {"x": 162, "y": 41}, "bottomRight": {"x": 382, "y": 181}})),
+        ("shape", quoted({"name": "ellipse", "cx": 272, "cy": 111, "rx": 110, "ry": 70})),
+        ("head_xmin,head_xmax,head_ymin,head_ymax", "162,382,41,181"),
+        ("resolution,xmin,ymin,xmax,ymax", "800x400,324,82,764,362"),
+        ("Width (px),Height (px),xmin,ymin,xmax,ymax", "800,400,324,82,764,362"),
     ],
 )
 def test_each_form_gives_the_boxs_pixels(header, cells):
@@ -73,6 +80,12 @@ def test_boxes_that_may_be_percent_are_refused_until_their_units_are_given():
     assert "`box_units: percent`" in refusal("check", "list.csv")
     shapes = [load(rows_of(box_units=units)[0][0]).shape for units in ("pixels", "percent")]
     assert shapes == [(70, 55, 3), (140, 220, 3)]
+
+
+def test_among_scaled_boxes_one_without_a_size_is_a_bad_row():
+    boxed("width,height,xmin,ymin,xmax,ymax", "800,400,324,82,764,362")
+    Path("list.csv").write_text(Path("list.csv").read_text().replace("800,", "n/a,", 1))
+    assert [problem.row for problem in read().problems] == [2]
 
 
 def test_a_box_of_another_picture_is_a_bad_row():
@@ -152,6 +165,7 @@ def test_what_looks_like_a_box_is_refused_with_advice_that_works(header, cells):
         ("left,right,individual,deleted", "{a},{b},K{p},"),
         ("image,extra_photo,identity", "{a},{b},K{p}"),
         ("photos,identity", "{a}; {b},K{p}"),
+        ("Individual,Photo1,Photo2,Verified", "K{p},{a},{b},yes"),
     ],
 )
 def test_several_photos_to_a_row_are_one_encounter(header, cells):
@@ -162,6 +176,21 @@ def test_several_photos_to_a_row_are_one_encounter(header, cells):
     assert rows_of() == [[name, f"K{p}"] for *row, p in names for name in row if name]
     assert frame["encounter"].nunique() == 36 and ("side" in frame) == header.startswith("left")
     assert len(gather(["list.csv"], parse_dataset({"train": "x"}, ""), read_image_list)[0]) == 60
+
+
+def test_two_flanks_of_one_name_and_a_column_that_may_be_a_pairs_label():
+    rows = [(f"K{p}", f"l/{p}.png", f"r/{p}.png" if p > 8 else "NA", p % 2) for p in range(12)]
+    write(rows, "Individual,Photo1,Photo2,Good")
+    assert "`columns: {identity: 1}` for the first" in refusal("check", "list.csv")
+    assert len(rows_of(columns={"identity": 1})) == 15
+    write([(who, f"{a};r/9.png") for who, a, *_ in rows[:3]], "Individual,Photos")
+    assert len(rows_of()) == 6
+
+
+def test_a_named_column_overrules_a_regions_label():
+    region = quoted([STUDIO | {"rectanglelabels": ["seal"]}])
+    write([(f"{n}.png", f"K{n}", region) for n in range(2)], "image,individual,label", size=SIZE)
+    assert [who for _, who in rows_of()] == ["K0", "K1"]
 
 
 def test_other_columns_of_images_are_named():
@@ -197,7 +226,12 @@ def test_an_empty_identity_is_an_unlabelled_image():
 
 
 @pytest.mark.parametrize(
-    ("header", "number"), [("source,unique_name,path,trap_id", 2), ("gebiet,tier,path,falle", 2)]
+    ("header", "number"),
+    [
+        ("source,unique_name,path,trap_id", 2),
+        ("Pack name,Tiger,path,SurveyID", 2),
+        ("gebiet,tier,path,falle", 2),
+    ],
 )
 def test_advice_names_the_likeliest_column(header, number):
     write([(f"r{p % 3}", f"lynx_{p}", path, f"T{s}") for path, p, s in shots()], header)

@@ -1,6 +1,5 @@
 """Matching patterns, on synthetic spotted coats that shift, turn and change their light."""
 
-import json
 from pathlib import Path
 
 import cv2
@@ -114,6 +113,15 @@ def test_the_index_finds_a_photo_by_its_cells_alone_whatever_joins_it():
         assert votes[:, 20:].argmax(axis=1).tolist() == list(range(20))
 
 
+def test_blank_photos_get_no_votes_from_each_other():
+    photos = grid_photos(np.random.default_rng(0), 100)
+    words = cell_index.learn_vocabulary(photos["cells"].reshape(-1, 48))
+    photos["cells"][:50] = photos["cells"][0, 0]
+    calibration = {"local": {"vocabulary": words, "least": 0.5}}
+    index = cell_index.CellIndex(cell_index.records(photos, calibration), calibration)
+    assert not index.votes(np.array([0]))[0, :50].any()
+
+
 def test_the_foreground_is_found_where_it_is_and_not_where_it_usually_is():
     rng, masks = np.random.default_rng(0), np.zeros((60, 8, 12), bool)
     for mask, left in zip(masks, rng.integers(0, 5, 60), strict=True):
@@ -167,9 +175,7 @@ def test_an_export_searches_as_its_model_does(made, coats):
     command("export", made[2], "--format", "onnx", "--output", "out")
     query = coats[0] / "p00/0.png"
     own, exported = (pairsight.load(f).search(query, coats[0])["results"] for f in (made[2], "out"))
-    assert json.dumps(own[0]["matches"][1]["image"]) == json.dumps(
-        exported[0]["matches"][1]["image"]
-    )
+    assert own[0]["matches"][1]["image"] == exported[0]["matches"][1]["image"]
     assert own[0]["matches"][1]["score"] == pytest.approx(
         exported[0]["matches"][1]["score"], abs=1e-3
     )
@@ -194,6 +200,13 @@ def test_auto_takes_cells_where_they_pay_and_a_rescorer_takes_its_embedding(coat
     np.testing.assert_allclose(
         *(m.collect("embed", *photos)["embedding"] for m in (model, second)), atol=1e-4
     )
+
+
+@pytest.mark.slow
+def test_subjects_that_lie_at_any_angle_are_noticed():
+    data = engine.ingested(Path("data"), train=write_coats(Path("above"), turn=180))
+    model, _ = engine.produced(data, Path("run"), **RUN | {"local": {"steps": 2}})
+    assert model.settings.local.upright is model.calibration["local"]["upright"] is False
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,9 @@ def assert_individuals(frame, paths):
         (lambda p, s: "K{p}" if p > 2 else "K{p}/201{v}", "encounter"),
         (lambda p, s: "K{p}" if s else "K{p}/2018", "encounter"),
         (lambda p, s: ["2018", "R", "K{p}"][min(p, 2)], None),
+        (lambda p, s: f"{2001 + p}/{{side}}", "side"),
+        (lambda p, s: "K{p}/{side}" if s else "K{p}/unknown", "side"),
+        ("K{p}_2019-05-0{v}", "encounter"),
         ("{kind}/character0{n}", None),
         ("{kind}/T{p}", None),
         ("animals/{kind}/{name}", None),
@@ -78,6 +81,7 @@ def test_other_levels_are_no_part_of_the_identity(form, column, listed):
         "K{p}/{word}",
         "{word}/K{p}",
         "c{v}/K{p}",
+        "{word}/id{p}",
         "{name}/{u}",
         "K{p}/K{p}_{v}",
         "{kind}/T{p}/take{v}",
@@ -121,7 +125,18 @@ def test_soccernets_folders_are_moments_of_a_game():
     [
         *((name, 0) for name in ("#recycle/K1", "@Recycle/K1", "K1/RECYCLER", "lost+found/x")),
         *((name, 2) for name in ("Unidentified_annotations", "_unsorted/card 1", "to be sorted")),
-        *((name, 2) for name in ("Unknown females", "K3/unsure", "Trash/K1", "new photos", "misc")),
+        *(
+            (name, 2)
+            for name in (
+                "UNID_2019",
+                "Not ID'd",
+                "Unknown females",
+                "K3/unsure",
+                "Trash/K1",
+                "new photos",
+                "misc",
+            )
+        ),
     ],
 )
 def test_bins_and_the_unidentified_are_nobody(folder, unlabelled):

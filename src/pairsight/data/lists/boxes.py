@@ -27,7 +27,7 @@ def _both_ways(*corners: str) -> list[str]:
 
 _STARTS = (
     *_both_ways("topleft", "upperleft", "lefttop", "tl", "ul", "origin", "begin"),
-    "leftx topy",
+    *("leftx topy", "xpos ypos", "posx posy", "bx by"),
     *("x0 y0", "x1 y1", "xmin ymin", "minx miny", "left top", "xtl ytl", "xleft ytop"),
     *("xstart ystart", "startx starty", "x y"),
 )
@@ -53,8 +53,8 @@ _FOUR_COLUMNS = [
 ]
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _KEY = re.compile(r"""([A-Za-z]\w*)["']?\s*[:=]""")
-_WHOLE = "(?:original|orig|source|image|img|im|frame|photo|size)+"
-_IMAGE_SIZE = re.compile(f"{_WHOLE}(w|h|width|height)|(w|h|width|height){_WHOLE}")
+_WHOLE = "(?:original|orig|source|image|img|im|frame|photo|size|exif|meta|data|pixel|px)+"
+_IMAGE_SIZE = re.compile(f"{_WHOLE}(w|h|width|height)(?:px)?|(w|h|width|height){_WHOLE}")
 _FOUR_NUMBERS = re.compile(r"[\[(]*\s*(?:-?[\d.]+%?[\s,;\[\]()]+){3}-?[\d.]+%?\s*[\])]*")
 _COORDINATE = re.compile(r"(?:^|[\W_\d])(?:[xy]|left|top|right|bottom|row|col)(?:$|[\W_\d])", re.I)
 _NO_BOX = {"", "nan", "none", "null", "na"}
@@ -98,6 +98,16 @@ def _keyed(table: Table, column: int) -> str | None:
     return next(filter(None, orders), None)
 
 
+def _four(table: Table, titled: Mapping[str, int]) -> list[int]:
+    for names, _ in _FOUR_COLUMNS:
+        columns = [titled[name] for name in names if name in titled]
+        cells = (cell for column in columns for cell in table.samples[column])
+        numeric = len(columns) == 4 and all(_holds(table, column, 1) for column in columns)
+        if numeric and not all(map(is_yes_no, cells)):
+            return columns
+    return []
+
+
 def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]) -> dict[str, int]:
     """`box0` for a box in one cell, or `box0` to `box3`."""
     if "box" in given:
@@ -108,13 +118,19 @@ def box_columns(table: Table, given: Mapping[str, object], free: Collection[int]
         return {f"box{n}": given_column(table, "box", name) for n, name in enumerate(named)}
     # `bbox_width` wins over a `width`, which is then the image's.
     ordered = sorted(free, key=lambda column: len(name_key(table.title(column))))
-    titled = {bare(table.title(column)): column for column in ordered}
-    for names, _ in _FOUR_COLUMNS:
-        columns = [titled[name] for name in names if name in titled]
-        cells = (cell for column in columns for cell in table.samples[column])
-        numeric = len(columns) == 4 and all(_holds(table, column, 1) for column in columns)
-        if numeric and not all(map(is_yes_no, cells)):
-            return {f"box{n}": column for n, column in enumerate(columns)}
+    titles = {column: re.split(r"[_. ]", table.title(column), maxsplit=1) for column in ordered}
+    groups = [{bare(table.title(column)): column for column in ordered}]
+    # As in `head_x` and `head_w`.
+    for start in dict.fromkeys(parts[0] for parts in titles.values() if parts[1:]):
+        groups.append({bare(parts[-1]): c for c, parts in titles.items() if parts[0] == start})
+    found = [columns for group in groups if (columns := _four(table, group))]
+    if found and (len(found) == 1 or _four(table, groups[0])):
+        return {f"box{n}": column for n, column in enumerate(found[0])}
+    if found:
+        raise UserError(
+            f"{table.file}: {some([table.title(own[0]) for own in found])} each start a box. "
+            f"Choose one, as in `columns: {{box: {[column + 1 for column in found[0]]}}}`."
+        )
     numbered = [c for c in free if re.fullmatch(rf"{_AFFIX}[0-4]", name_key(table.title(c)))]
     if len(numbered) == 4:
         return {f"box{n}": column for n, column in enumerate(sorted(numbered, key=table.title))}
@@ -132,8 +148,10 @@ def named_order(table: Table, columns: list[int]) -> str | None:
     if len(columns) == 1:
         match = _ONE_CELL.fullmatch(name_key(table.title(columns[0])))
         return _keyed(table, columns[0]) or (_ORDERS.get(match[1]) if match else None)
-    names = [bare(table.title(column)) for column in columns]
-    return next((order for known, order in _FOUR_COLUMNS if known == names), None)
+    titles = [table.title(column) for column in columns]
+    ends = [re.split(r"[_. ]", title, maxsplit=1)[-1] for title in titles]
+    forms = [[*map(bare, own)] for own in (titles, ends)]
+    return next((order for known, order in _FOUR_COLUMNS if known in forms), None)
 
 
 def like_boxes(table: Table, free: Collection[int]) -> list[int]:

@@ -21,9 +21,12 @@ _DETAIL = re.compile(
     r"|location|locality|place|region|area|zone|country|sex|gender|age|notes?|comments?|remarks?"
     r"|width|height|size|quality|score|conf(?:idence)?|photographer|observer|author|annotator"
     r"|licen[cs]e|source|dataset|index|url|md5|sha\d*|hash|checksum|species|genus|taxon"
+    r"|temp(?:erature)?|weather|moon|habitat|behaviou?r|filesize|model|make|exposure|iso|frame"
+    r"|survey|sighting|encounter|pack|pride|herd|common|scientific|folder|dir(?:ectory)?|path"
+    r"|verified|checked|reviewed|deleted?|flag|calf|cub|adult|juvenile|dead|alive|collar(?:ed)?"
     r"|(?:image|img|photo|annotation|row)id)(?:id|name|code|number|no|count|taken)?$"
 )
-_NAMING = re.compile(r"name|indiv|ident|animal|label|class|subject|person|tag|code|who|id$")
+_NAMING = re.compile(r"name|indiv|ident|animal|label|class|subject|person|tag|code|who|catalog|id$")
 
 
 def is_detail(table: Table, column: int) -> bool:

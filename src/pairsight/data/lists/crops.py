@@ -17,6 +17,7 @@ WHOLE = {"pixels": None, "percent": 100, "fractions": 1}
 LEAST_BOXES = 5
 """Fewer may well all lie in one corner."""
 SLACK = 0.02
+_SIZE_CELL = re.compile(r"([1-9]\d+) ?[x\xd7] ?(\d{2,})")
 
 
 def _corners(numbers: np.ndarray, order: str) -> np.ndarray:
@@ -44,9 +45,14 @@ def _listed_sizes(table: Table, numbers: np.ndarray) -> np.ndarray:
     plain = {"width": 0, "w": 0, "height": 1, "h": 1}
     axes = {plain.get(name_key(table.title(column))): column for column in free}
     axes |= {size_axis(table.title(column)): column for column in free}
-    if not axes.keys() >= {0, 1}:
+    joined = [c for c in free if any(map(_SIZE_CELL.fullmatch, table.samples[c][:5]))]
+    if axes.keys() >= {0, 1}:
+        sizes = _read(table, [axes[0], axes[1]], 1)
+    elif joined:
+        found = pd.Series(table.texts(joined[0])).str.extract(_SIZE_CELL)
+        sizes = found.to_numpy(float, na_value=np.nan)
+    else:
         return np.full((len(numbers), 2), np.nan)
-    sizes = _read(table, [axes[0], axes[1]], 1)
     extents = numbers[:, 2:], numbers[:, 2:] - numbers[:, :2]
     of_boxes = any((np.abs(extent - sizes) <= 1).all(axis=1).mean() > 0.9 for extent in extents)
     usable = (np.isfinite(sizes) & (sizes > 1)).all(axis=1, keepdims=True)
@@ -57,17 +63,19 @@ def _units(table: Table, columns: list[int], boxes: np.ndarray, sizes: np.ndarra
     said = " ".join(text for c in columns for text in (table.title(c), *table.samples[c][:5]))
     if re.search("%|percent|pct", said, re.IGNORECASE):
         return "percent"
-    if not len(boxes) or boxes.max() < 1.5:
+    # A stray row in other units is then a bad row, and does not decide for the rest.
+    if not len(boxes) or np.median(boxes.max(axis=1)) < 1.5:
         return "fractions"
     order = named_order(table, columns)
-    if (reach := (ends := _corners(boxes, order or "xyxy")[:, 2:]).max()) > 101:
+    ends = _corners(boxes, order or "xyxy")[:, 2:]
+    if boxes.max() > 110 or (reach := np.quantile(ends.max(axis=1), 0.9)) > 101:
         return "pixels"
     if order == "xywh" and "originalwidth" in map(name_key, table.names or ()):  # Label Studio's.
         return "percent"
     if len(boxes) < LEAST_BOXES or not (sizes > 115).any():
         return "pixels"
-    decimals, cornered = (boxes % 1 > 0).any(), not (ends > 0.6 * sizes).any()
-    if decimals and cornered and reach > 50:
+    decimals, cornered = (boxes % 1 > 0).any(), np.mean(ends > 0.6 * sizes) < 0.05
+    if decimals and cornered and reach > 50 and np.nanmedian(sizes.max(axis=1)) > 200:
         return "percent"
     if decimals or (cornered and reach >= 90):
         raise UserError(
@@ -180,6 +188,13 @@ def crop_rows(
             f"the box is for an image of {said}, but {paths[row]} is {found}: use the image "
             "that the box was drawn on, or draw it again"
         )
+    if whole:
+        causes[numbers.max(axis=1) > 1.5 * whole] = (
+            f"the other boxes are in {units}: correct this one"
+        )
+    if scaled.any():
+        cause = "other boxes are for images of another size: fill in this one's width and height"
+        causes[seen & np.isnan(listed[:, 0])] = cause
     empty = (corners[:, 2:] <= corners[:, :2]).any(axis=1)
     causes[empty] = f"read as {order}, the box has no area: correct it, or set `box_format`"
     causes[~usable] = "the box is not four numbers: correct it, or empty it for the whole image"

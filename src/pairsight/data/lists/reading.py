@@ -18,7 +18,7 @@ from pairsight.data.lists.delimited import read_delimited
 from pairsight.data.lists.header import data_rows
 from pairsight.data.lists.parts import BOTH, SPLIT, SPLITS, row_splits, split_columns
 from pairsight.data.lists.paths import image_base, resolve_paths
-from pairsight.data.lists.regions import without_json
+from pairsight.data.lists.regions import holds_json, without_json
 from pairsight.data.lists.sheets import one_photo_a_row, with_folders
 from pairsight.data.lists.suffixes import Stems, columns_of_stems
 from pairsight.data.lists.table import Table, name_key, plain
@@ -89,7 +89,10 @@ def one_image_a_row(
     if sum(role.kind == "image" for role in roles) != 1:
         return table
     table = one_photo_a_row(table, dataset.columns, lists.cautions)
-    label = next((role.name for role in roles if role.kind == "text" and role.required), "")
+    role = next((role for role in roles if role.kind == "text" and role.required), None)
+    titles = {name_key(t) for c, t in enumerate(table.names or ()) if not holds_json(table, c)}
+    # A region's label may be its species, where another column names the individual.
+    label = role.name if role and titles.isdisjoint(role.tiers()[0]) else ""
     return without_json(table, label, dataset.columns) if BOX in roles else table
 
 

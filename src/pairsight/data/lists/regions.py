@@ -35,23 +35,34 @@ def _text(value: object) -> str:
     return "" if value is None else clean(str(value))
 
 
+def _around(points: Any) -> str:
+    points = [(point["x"], point["y"]) if isinstance(point, dict) else point for point in points]
+    (x1, y1), (x2, y2) = np.min(points, axis=0), np.max(points, axis=0)
+    return f"x={x1} y={y1} w={x2 - x1} h={y2 - y1}"
+
+
 def _box(region: Region) -> str:
-    """A polygon gives the upright box around it."""
+    """A polygon or an ellipse gives the upright box around it."""
     values = {bare(key): value for key, value in region.items()}
+    inner = {key: value for key, value in values.items() if isinstance(value, dict)}
+    values |= {key + bare(str(k)): v for key, own in inner.items() for k, v in own.items()}
     if values.get("rotation"):
         return "a turned box"
     if names := keyed_form(values)[0]:
         return " ".join(f"{name}={values[name]}" for name in names)
     with suppress(KeyError, ValueError, TypeError):
-        points = values.get("points") or [
-            *zip(values["allpointsx"], values["allpointsy"], strict=True)
-        ]
-        (x1, y1), (x2, y2) = np.min(points, axis=0), np.max(points, axis=0)
-        return f"x={x1} y={y1} w={x2 - x1} h={y2 - y1}"
-    return _text(region.get("bbox"))
+        if "cx" in values:
+            reach = np.array([values.get(key) or values["r"] for key in ("rx", "ry")])
+            return _around(np.outer([-1, 1], reach) + np.array([values["cx"], values["cy"]]))
+        if "allpointsx" in values:
+            return _around(zip(values["allpointsx"], values["allpointsy"], strict=True))
+        return _around(values["points"])
+    nested = (_box({str(k): v for k, v in own.items()}) for own in inner.values())
+    return next(filter(None, nested), "" if "" in inner else _text(region.get("bbox")))
 
 
 def _cells(region: Region, label: str) -> dict[str, str]:
+    region = region | own if isinstance(own := region.get("value"), dict) else region
     found = {key: _text(value) for key, value in region.items() if size_axis(key) is not None}
     names = [v for key, v in region.items() if key.endswith(("labels", "label")) or key == label]
     found |= {label: _text(names[0])} if names and label else {}
@@ -95,14 +106,17 @@ def _with_attributes(table: Table, column: int, given: Mapping[str, object]) -> 
     return table.edited(added | {column: alone[0]})
 
 
+def holds_json(table: Table, column: int) -> bool:
+    cells = table.samples[column][:50]
+    return 2 * sum(_objects(cell) is not None for cell in cells) > len(cells)
+
+
 def without_json(table: Table, label: str, given: Mapping[str, object]) -> Table:
     """`label` is the title for what regions are labelled with, or "" if that is not wanted."""
     boxed = False
-    for column in range(table.width) if table.names else ():
-        cells = [_objects(cell) for cell in table.samples[column][:50]]
-        if 2 * sum(cell is not None for cell in cells) <= len(cells):
-            continue
-        if not any(_box(region) for cell in cells for region in cell or ()):
+    for column in [c for c in range(table.width) if table.names and holds_json(table, c)]:
+        regions = (one for cell in table.samples[column][:50] for one in _objects(cell) or ())
+        if not any(map(_box, regions)):
             table = _with_attributes(table, column, given)
         elif not boxed:
             table, boxed = _with_regions(table, column, label), True

@@ -40,7 +40,14 @@ def find_separator(head: list[str], columns: int) -> str:
         images = sum(has_image_suffix(clean(cell)) for row in rows if len(row) > 1 for cell in row)
         return images, separator != " " and regular * 2 > len(rows), regular
 
+    def fits_header(separator: str) -> bool:
+        """Another one may part several photos within a cell."""
+        counts = {line.count(separator) for line in lines}
+        return separator != " " and len(counts) == 1 and 0 not in counts and len(lines) > 1
+
     best = max(SEPARATORS, key=merit)
+    if lines and best not in lines[0] and best != " " and not has_image_suffix(lines[0].strip()):
+        best = next(filter(fits_header, SEPARATORS), best)
     if merit(best)[0] < 0:
         return _NONE
     if best == " " and columns < 2:

@@ -12,14 +12,16 @@ from pairsight.data.images import SUFFIXES, has_image_suffix
 from pairsight.data.lists.boxes import has_boxes
 from pairsight.data.lists.columns import IMAGE
 from pairsight.data.lists.paths import resolve_paths
-from pairsight.data.lists.table import Table, name_key
+from pairsight.data.lists.table import NOTHING, Table, name_key
 from pairsight.errors import UserError, some
 
 JUDGED_ROWS, MOST_PAIRED = 12, 12
 
 _FOLDER = re.compile(r"folder|dir(?:ectory|name|path)?$|path|^root|ordner|dossier|carpeta")
-_PHOTO = re.compile(r"image|img|[pf]h?oto|pic|file|path|media|asset|frame|left|right|front|back")
-_DERIVED = re.compile(r"mask|thumb|seg|depth|crop|orig|source|raw|preview|match|parent|templ")
+_PHOTO = re.compile(r"image|img|[pf]h?oto|pic|media|asset|frame|left|right|front|back")
+_DERIVED = re.compile(
+    r"mask|thumb|seg|depth|crop|orig|source|raw|preview|match|parent|templ|label|annot|map"
+)
 _NEXT_PHOTO = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})\\s*[;,|\n]\\s*", re.IGNORECASE)
 
 
@@ -55,7 +57,8 @@ def with_folders(table: Table, bases: Collection[str], given: Mapping[str, objec
     for image in table.image_columns:
         if folders := _folder_columns(table, image, bases):
             changed[image] = np.array(_joined(table, (*folders, image), slice(None)), object)
-        for column in folders:
+        alone = sum(map(bool, table.samples)) == len(folders) + 1  # It may be the labels.
+        for column in () if alone else folders:
             key = name_key(table.title(column))
             if _FOLDER.search(key) and not {key, str(column + 1)} & named:
                 changed[column] = np.full(len(table.cells), "", object)
@@ -64,11 +67,8 @@ def with_folders(table: Table, bases: Collection[str], given: Mapping[str, objec
 
 def _repeats(table: Table, one: int, other: int) -> bool:
     """Whether two columns name the same files, as a path and its last part do."""
-    a, b = (
-        pd.Series(table.texts(column)[:200]).str.replace(r".*[/\\]", "", regex=True)
-        for column in (one, other)
-    )
-    return bool((a == b).mean() > 0.5)
+    a, b = ([f"/{t}".replace("\\", "/") for t in table.texts(c)[:200]] for c in (one, other))
+    return 2 * sum(x.endswith(y) or y.endswith(x) for x, y in zip(a, b, strict=True)) > len(a)
 
 
 def _photo_columns(table: Table, cautions: list[str]) -> list[int]:
@@ -76,7 +76,8 @@ def _photo_columns(table: Table, cautions: list[str]) -> list[int]:
     photos = [c for c, key in keys.items() if _PHOTO.search(key) and not _DERIVED.search(key)]
     if len({re.sub(r"\d+|[a-d]$", "", key) for key in keys.values()}) == 1:
         photos = list(keys)
-    if not (photos := photos or [c for c, key in keys.items() if key in IMAGE.name_keys()]):
+    plain = [column for column, key in keys.items() if key in IMAGE.name_keys()]
+    if not (photos := sorted({*photos, *plain[:1]})):
         return []
     others = [column for column in keys if not _repeats(table, column, photos[0])]
     if unread := [table.title(column) for column in others if column not in photos]:
@@ -100,6 +101,7 @@ def one_photo_a_row(table: Table, given: Mapping[str, object], cautions: list[st
     if not columns or (len(columns) == 1 and not _NEXT_PHOTO.search("\0".join(table.words))):
         return table
     cells = pd.DataFrame({column: table.texts(column) for column in columns}, dtype=object)
+    cells = cells.mask(cells.isin(NOTHING), "")
     photos = cells.stack().map(_photos_in).explode()
     rows, origins = (photos.index.get_level_values(level).to_numpy() for level in (0, 1))
     # A line without any photo stays, and is reported.

@@ -15,6 +15,7 @@ from pairsight.files import unguarded
 
 HEAD_ROWS = 500
 MAX_ABSENT_CELLS = 100_000_000
+NOTHING = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "-")
 
 _PADDING = " \t\r\n\xa0\u3000\u200b\ufeff\x1a"
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
@@ -146,11 +147,8 @@ class Table:
 
     @cached_property
     def image_columns(self) -> list[int]:
-        return [
-            column
-            for column, cells in enumerate(self.samples)
-            if sum(map(has_image_suffix, cells)) * 2 > len(cells)
-        ]
+        filled = ([cell for cell in cells if cell not in NOTHING] for cells in self.samples)
+        return [c for c, own in enumerate(filled) if sum(map(has_image_suffix, own)) * 2 > len(own)]
 
     def title(self, column: int) -> str:
         return (self.names[column] if self.names else "") or f"column {column + 1}"

@@ -63,7 +63,8 @@ def _add_sides(evaluation: Evaluation, search: Search, result: Ranking, sides: n
 
 def _lead(evaluation: Evaluation, trial: Trial, ranged: bool, knows_them: bool) -> str:
     def figure(key: str) -> str:
-        return f"{{{key}_other_scenes}} to " * ranged + f"{{{key}}}"
+        lower = ranged and evaluation.metrics[f"{key}_other_scenes"] < evaluation.metrics[key]
+        return f"{{{key}_other_scenes}} to " * lower + f"{{{key}}}"
 
     first, count = "catalogue_first" if trial.enlarged else "rank1", len(trial.names)
     lead = f"the first match is right {figure(first)} of the time, among {count:,} individuals"
@@ -115,6 +116,9 @@ def add_headline(
     # Matches across cameras are across scenes already.
     cameras = search.rule[0] and (members.cameras != UNKNOWN).mean() > 0.5
     ranged = "catalogue_first_other_scenes" in evaluation.metrics and not cameras
+    # A user's own queries may all be of other visits already.
+    settled = ranged and evaluation.metrics["rank1_other_scenes"] >= evaluation.metrics["rank1"]
+    ranged &= not settled
     if ranged:
         evaluation.headline.insert(1, "rank1_other_scenes")
     if "catalogue_first" not in evaluation.metrics:
@@ -124,4 +128,4 @@ def add_headline(
     learnt = individuals[seen.rows(data.facts["signatures"]) >= 0] if seen else ()
     knows_them = np.isin(individuals[search.query.images], learnt).mean() > 0.5
     evaluation.lead = _lead(evaluation, trial, ranged, bool(knows_them))
-    evaluation.lead += UNDATED if ranged else "" if dated or cameras else ONE_SCENE
+    evaluation.lead += UNDATED if ranged else "" if dated or cameras or settled else ONE_SCENE

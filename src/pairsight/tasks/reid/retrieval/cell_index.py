@@ -5,7 +5,7 @@ touches no other.
 """
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,8 +19,10 @@ from pairsight.tasks.reid.retrieval.cells import ASKING, CELL_LEVELS, Features
 from pairsight.tasks.reid.retrieval.scorer import Scorer
 
 WORDS, ROUNDS, LEARNT_CELLS = 2048, 4, 120_000
-COMPARISONS, MOST_PROBES = 14_000_000, 16
+COMPARISONS, MOST_PROBES = 8_000_000, 16
 """A query's cells look under as many words each as make about this many comparisons in all."""
+CROWDED, LEAST_CROWD = 20, 2000
+"""A word with so many times the mean number of cells, as a blank patch has, is passed over."""
 QUERIES_AT_ONCE = 32
 MOST_TRIALS, SHORTLIST = 300, 30
 """Where a catalogue is tried on itself, or every photo is a query."""
@@ -67,36 +69,40 @@ class CellIndex:
     def __init__(self, rows: np.ndarray, calibration: Mapping[str, Any]) -> None:
         self.rows, self.least = rows, calibration["local"]["least"] * CELL_LEVELS**2
         self.vocabulary = _vocabulary(calibration, rows["cells"].shape[2])
-        entries = np.flatnonzero(rows["weights"].ravel() > 0).astype(np.int32)
-        words = rows["words"].ravel()[entries]
-        self.entries = entries[np.argsort(words, kind="stable")]
-        self.starts = np.cumsum([0, *np.bincount(words, minlength=len(self.vocabulary))])
-        self.each = rows["words"].shape[1]
-        per_probe = self.each // ASKING * max(1, len(entries)) / len(self.vocabulary)
-        most = min(MOST_PROBES, len(self.vocabulary))
-        self.probes = int(np.clip(COMPARISONS / per_probe, 1, most))
+        self.each, count = rows["words"].shape[1], len(self.vocabulary)
+        # Background goes under a word of its own, which nothing looks under.
+        words = np.where(rows["weights"] > 0, rows["words"], count).ravel()
+        self.entries, sizes = np.argsort(words, kind="stable"), np.bincount(words, minlength=count)
+        self.starts, sizes = np.cumsum([0, *sizes[:count]]), sizes[:count]
+        self.sizes = np.where(sizes > max(CROWDED * sizes.mean(), LEAST_CROWD), 0, sizes)
+        per_probe = self.each // ASKING * (1 + self.sizes @ self.sizes / max(1, self.sizes.sum()))
+        self.probes = int(np.clip(COMPARISONS / per_probe, 1, min(MOST_PROBES, count)))
 
-    def _votes(self, queries: np.ndarray) -> np.ndarray:
+    def _hits(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Word by word: places in the table of (queries, rows), and the votes for them."""
         count, own = self.each // ASKING, self.rows[queries]
         asking = own["cells"][:, :count].reshape(len(own) * count, -1).astype(np.float32)
-        weights = own["weights"][:, :count].ravel()
+        weights, width = own["weights"][:, :count].ravel() / 255, asking.shape[1]
         words = highest(asking @ self.vocabulary.T, self.probes)[0].ravel()
         order = np.argsort(words, kind="stable")
         used, firsts = np.unique(words[order], return_index=True)
-        places, votes, stored = [], [], self.rows["cells"]
+        # A cell as one item is gathered several times as fast.
+        stored = self.rows["cells"].view(f"V{width}")[..., 0]
         for word, askers in zip(used, np.split(order // self.probes, firsts[1:]), strict=True):
-            photos, cell = np.divmod(
-                self.entries[self.starts[word] : self.starts[word + 1]], self.each
-            )
-            products = (asking[askers] @ stored[photos, cell].astype(np.float32).T).ravel()
+            entries = self.entries[self.starts[word] :][: self.sizes[word]]
+            cell = entries - (photos := entries // self.each) * self.each
+            known = stored[photos, cell].view(np.int8).reshape(-1, width).astype(np.float32)
+            products = (asking[askers] @ known.T).ravel()
             a, b = np.divmod(hits := np.flatnonzero(products > self.least), max(len(photos), 1))
-            places.append(askers[a] // count * len(self.rows) + photos[b])
-            shares = weights[askers[a]] / 255 * self.rows["weights"][photos[b], cell[b]]
-            votes.append(shares * (products[hits] - self.least) ** 2)
-        shape = len(own), len(self.rows)
-        return np.bincount(np.concatenate(places), np.concatenate(votes), np.prod(shape)).reshape(
-            shape
-        )
+            shares = weights[askers[a]] * self.rows["weights"][photos[b], cell[b]]
+            places = askers[a] // count * len(self.rows) + photos[b]
+            yield places, shares * (products[hits] - self.least) ** 2
+
+    def _votes(self, queries: np.ndarray) -> np.ndarray:
+        table = np.zeros((len(queries), len(self.rows)))
+        for places, votes in self._hits(queries):
+            np.add.at(table.ravel(), places, votes)
+        return table
 
     def votes(self, queries: np.ndarray) -> np.ndarray:
         """(queries, rows), from 0 to 1. Few of a query's photos get more than a half."""

@@ -37,10 +37,12 @@ _WORDS_BELOW = {
 }
 """Above individuals, each of these may number its own from 1."""
 _INDIVIDUAL = re.compile(
-    r"(?:character|char|letter|glyph|symbol|sign|person|individual|ind|subject|identity|id|animal"
-    r"|class|product|item|object|writer|signer|player|vehicle)[-_ ]?\d+",
+    r"(?:person|individual|ind|subject|identity|id|animal|product|item|object|writer|signer|player"
+    r"|vehicle)[-_ ]?\d+",
     re.IGNORECASE,
 )
+_OF_ITS_GROUP = re.compile(r"(?:character|char|letter|glyph|symbol|sign|class)[-_ ]?\d+", re.I)
+"""Unlike an animal, which may turn up in another group."""
 
 
 class Place(NamedTuple):
@@ -55,7 +57,8 @@ def _place(parts: Parts, kinds: Sequence[str], shared: int) -> Place:
     """A folder that all images share is no placeholder, whatever its name."""
     found = defaultdict(list)
     for depth, (part, kind) in enumerate(zip(parts, kinds, strict=False)):
-        if depth >= shared and is_placeholder_folder(part):
+        named = "identity" in kinds[: len(parts)]
+        if depth >= shared and is_placeholder_folder(part) and (kind == "identity" or not named):
             found["identity"].append(part)
             break
         found[kind].append(part)
@@ -103,7 +106,12 @@ def _kinds(counts: Counter[Parts], shared: int) -> dict[Parts, list[str]]:
         if alone and depth == shared and len(years) >= LEAST_YEARS:
             return {name: _certain(name) for name in own}
         if 2 * sum(map(bool, found.values())) > len(found):
-            return found
+            # As in K1/left beside K1/unknown.
+            usual = Counter(found.values()).most_common(1)[0][0]
+            vague = [
+                name for name in names[depth] if name.lower() in ("unknown", "uncertain", "other")
+            ]
+            return found | dict.fromkeys(vague * (depth > shared), usual)
         dated = not alone and 2 * len({*years} & {*numbers}) >= len(numbers)
         return {name: _certain(name) or "encounter" * (dated and name in years) for name in own}
 
@@ -126,11 +134,27 @@ def _kinds(counts: Counter[Parts], shared: int) -> dict[Parts, list[str]]:
         return kinds
 
     found = {parts: of(parts) for parts in counts}
+    years = {parts[shared] for parts in found if parts[shared:] and dated_folder(parts[shared])}
+    nameless = not any("identity" in kinds[shared:] for kinds in found.values())
+    if nameless and sum(map(str.isdecimal, years)) >= LEAST_YEARS:
+        for kinds in (kinds for kinds in found.values() if kinds[shared:]):
+            kinds[shared] = "identity"
     if 2 * sum("identity" in kinds[shared:] for kinds in found.values()) > len(found):
         for parts, kinds in found.items():
             if len(parts) == shared + 1 and not _certain(parts[-1]) and kinds[-1] != "split":
                 kinds[-1] = "identity"  # One called 2018 or R, among the others.
     return found
+
+
+def _without_dates(places: dict[str, Place]) -> dict[str, Place]:
+    """`K1_2019-05-01` is a visit of K1, if some individual then has two."""
+    cut = {}
+    for folder, place in places.items():
+        name, date = place.identity[:-11], place.identity[-10:]
+        dated = name and place.identity[-11] in "-_ " and full_date(date) and not place.encounter
+        cut[folder] = place._replace(identity=name, encounter=full_date(date)) if dated else place
+    before, after = ({place.identity for place in own.values()} for own in (places, cut))
+    return cut if 1 < len(after) < len(before) else places
 
 
 class Levels:
@@ -144,6 +168,7 @@ class Levels:
             dict.fromkeys(counts, given.split("/")) if given else _kinds(counts, self.shared)
         )
         found = {folder: self._at(parts, self.kinds[parts]) for folder, parts in self.parts.items()}
+        found = found if given else _without_dates(found)
         self.places = [found[folder] for folder in folders]
 
     def _at(self, parts: Parts, kinds: Sequence[str]) -> Place:
@@ -207,8 +232,12 @@ def _doubted(homes: Collection[Parts]) -> Parts:
     leaves = Counter(parts[-1] for parts in homes if parts)
     repeated = [parts for parts in nested if leaves[parts[-1]] > 1]
     divided = [own[0] for own in children.values() if len(own) > 1]
-    if all(_INDIVIDUAL.fullmatch(parts[-1]) for parts in nested):
-        return ()
+    for word in (_OF_ITS_GROUP, *[_INDIVIDUAL] * (not repeated)):
+        if all(word.fullmatch(parts[-1]) for parts in nested):
+            return ()
+    if len(leaves) == 1:
+        above = _doubted({parts[:-1] for parts in homes})
+        return above and (*above, *leaves)
     if not divided:
         return repeated[0] if repeated and len({parts[-1] for parts in nested}) > 1 else ()
 

@@ -19,9 +19,11 @@ _UNNAMED = (
     r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle|photo|image|picture)s?"
     r"|(?:un(?:known|id|identif(?:ied|iable)|named|label+ed|assigned|matched|sorted|classified"
     r"|categori[sz]ed|certain|sure|processed)|(?:no|not)[-_ ]?(?:yet[-_ ])?(?:id|identified"
-    r"|identifiable|match|sorted)|(?:to[-_ ]?(?:be[-_ ])?|needs?[-_ ])(?:sort|do|id|identif|check"
-    r"|review|match|label|process)(?:y|ied|l?ed|ing)?|inbox|incoming|pending|trash|deleted|rejects"
-    r"|rejected|thumbnails|thumbs)s?(?:[-_ (]+[^\W\d_]{3,}\)?)*"
+    r"|id'?e?d|identifiable|match|sorted)|(?:to[-_ ]?(?:be[-_ ])?|needs?[-_ ])"
+    r"(?:sort|do|id|identif|check|review|match|label|process)(?:y|ied|l?ed|'d|ing)?"
+    r"|inbox|incoming|pending|trash|deleted|rejects|rejected|thumbnails|thumbs|duplicates"
+    r"|(?:bad|poor|low)[-_ ]quality|(?:new|untitled) folder)s?"
+    r"(?:[-_ (]+(?:[^\W\d_]{3,}|(?:19|20)\d\d)\)?)*"
 )
 _PLACEHOLDER_FOLDER = re.compile(rf"[-_!#@( ]*(?:\d\d?[-_. ]+)?(?:{_UNNAMED})[-_!) ]*", re.I)
 _PLACEHOLDER = re.compile(

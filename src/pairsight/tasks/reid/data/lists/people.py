@@ -72,7 +72,10 @@ def _only_details(table: Table, columns: set[int]) -> bool:
     folders = paths.str.rpartition("/")[0].nunique()
     kinds = (c for c in columns if name_key(table.title(c)) in ("species", "genus", "taxon"))
     finer = folders > max((len(table.distinct(column)[1]) for column in kinds), default=1)
-    return finer and all(is_detail(table, c) or table.is_row_number(c) for c in columns)
+    named = any(name_key(table.title(c)) in IDENTITY_ROLES[1].tiers()[2] for c in columns)
+    return (
+        finer and not named and all(is_detail(table, c) or table.is_row_number(c) for c in columns)
+    )
 
 
 def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:

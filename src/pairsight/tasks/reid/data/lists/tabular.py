@@ -17,6 +17,7 @@ from pairsight.data.lists import (
     role_frame,
 )
 from pairsight.data.lists.boxes import box_columns, has_boxes
+from pairsight.data.lists.columns import is_detail
 from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.data.lists.yesno import is_outright, is_yes_no
 from pairsight.errors import UserError, suggest
@@ -95,12 +96,26 @@ def _has_photos_of_one(table: Table, dataset: ReidDataset) -> bool:
     if not table.names or dataset.same_label or dataset.columns.keys() & _PAIR_NAMES:
         return False
     has, identity = partial(has_column, table, dataset), IDENTITY_ROLES[1]
-    flagged = any(cells and all(map(is_yes_no, cells)) for cells in table.samples)
-    if has(identity):
-        return not has(PAIR_ROLES[2]) and not (flagged and has(PAIR_ROLES[0]))
-    vague = [c for c, name in enumerate(table.names) if name_key(name) in identity.name_keys()]
-    names = [{cell for cell in table.samples[c] if any(map(str.isalpha, cell))} for c in vague]
-    return not flagged and any(sum(not is_yes_no(name) for name in own) > 3 for own in names)
+    flags = [c for c, cells in enumerate(table.samples) if cells and all(map(is_yes_no, cells))]
+    flags = [column for column in flags if not is_detail(table, column)]
+    keys = [name_key(name) for name in table.names]
+    vague = [column for column, key in enumerate(keys) if key in identity.name_keys()]
+    worded = ({cell for cell in table.samples[c] if any(map(str.isalpha, cell))} for c in vague)
+    named = [c for c, own in zip(vague, worded, strict=True) if len(own) > 3 and c not in flags]
+    named = [c for c in named if not any(map(is_yes_no, table.samples[c]))]
+    if "identity" in dataset.columns:
+        return not has(PAIR_ROLES[2])
+    if any(keys[column] in PAIR_ROLES[2].name_keys() for column in flags):
+        return False
+    if not (named := named or vague * has(identity)):
+        return False
+    if flags and has(PAIR_ROLES[0]):
+        raise UserError(
+            f"{table.file}: a row may be photos of one individual, or a pair. Set "
+            f"`columns: {{identity: {named[0] + 1}}}` for the first, or, if "
+            f"'{table.title(flags[0])}' means same, `columns: {{label: {flags[0] + 1}}}`."
+        )
+    return not (has(identity) and has(PAIR_ROLES[2]))
 
 
 def _lists_pairs(table: Table, dataset: ReidDataset) -> bool:

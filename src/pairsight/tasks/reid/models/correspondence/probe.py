@@ -15,7 +15,10 @@ from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.retrieval.cells import Features
 
 IMAGES, PIXELS, WIDTH = 72, 256 * 384, 64
-TURNED_IMAGES, LEAST_TURNED = 24, 0.1
+LEAD, FEWER_ERRORS = 0.1, 0.3
+"""Either will do. Matching gains a little on any subject, but not as much as a fit does."""
+TURNED_IMAGES, UPRIGHT = 24, 0.55
+"""If subjects lie at any angle, a quarter of the pairs match best as they are."""
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +49,14 @@ class Probe:
         return self.judge.strengths(self.features, self.features)
 
     def promising(self) -> bool:
-        """Whether matching the cells beats averaging them."""
+        """Whether matching the cells clearly beats averaging them."""
         matched = self.fold.precisions_by(self._strengths)[:, 0].mean()
         pooled = self.fold.precisions(self.pooled)[:, 0].mean()
         log.info(
             "On %d photos, matching untrained cells gives mAP %.1f, and averaging them %.1f.",
             *(len(self.pooled), 100 * matched, 100 * pooled),
         )
-        return bool(matched > pooled)
+        return bool(matched - pooled > min(LEAD * pooled, FEWER_ERRORS * (1 - pooled)))
 
     def _turned(self, rows: np.ndarray, quarters: int) -> Features:
         def load(image: int) -> np.ndarray:
@@ -63,12 +66,10 @@ class Probe:
         return judging.whitened(raw, *self._whitening)
 
     def upright(self) -> bool:
-        """False if a photo often matches its individual best after a quarter or a half turn."""
+        """Whether photos match their individuals better as they are than after quarter turns."""
         rows = np.flatnonzero(self.fold.asked)[:TURNED_IMAGES]
         turned = [self.judge.strengths(self._turned(rows, n), self.features) for n in (1, 2, 3)]
         every = np.array([self._strengths[rows], *turned])
-        usual = judging.usual_strength([self._strengths], [self.fold.members.identities])
-        true = every[:, self.fold.matches[rows]]
-        strong = true.max(axis=0) > usual
-        others = strong & (true.argmax(axis=0) > 0)
-        return bool(others.sum() <= max(strong.sum() / 2, LEAST_TURNED * len(strong)))
+        share = np.mean(every[:, self.fold.matches[rows]].argmax(axis=0) == 0)
+        log.info("%.0f%% of the true pairs match best without a turn.", 100 * share)
+        return bool(share > UPRIGHT)
