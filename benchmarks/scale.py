@@ -155,12 +155,14 @@ def idle_workflow(material: Material) -> Iterator[Figure]:
 
 def _fit(folder: Path) -> tuple[float, float]:
     on, task = devices(), get_task("reid")
+    from pairsight.training.engine import JobEngine
+    from pairsight.training.machine import Machine
     from pairsight.training.run import run
 
     values = {"dataset": "data", "model": "fitted", "weights": "none"}
     settings, start = resolve_run(get_spec(task.name), values), time.perf_counter()
-    places = dict.fromkeys(("checkpoints", "summaries", "folder"), folder / "run")
-    run(task, settings, Dataset(folder), on, weights=None, record={}, **places)
+    engine = JobEngine(task, Dataset(folder), Machine.of(on), None, checkpoints=folder / "run")
+    run(engine, settings, folder / "run", {})
     return time.perf_counter() - start, peak_megabytes()
 
 

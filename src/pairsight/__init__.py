@@ -1,5 +1,6 @@
 """Pairsight: from a CSV of image pairs to trained models and a report."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,10 @@ if TYPE_CHECKING:
     from pairsight.tasks.reid.losses import register_loss
     from pairsight.tasks.reid.matchers import register_matcher
 
-    __version__: str
+__version__ = "0.2.0"
+
+# NumPy and SciPy each have a pool of threads. Left to spin, they hold up each other and the rest.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
 
 __all__ = [
     "Backbone",
@@ -37,8 +41,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

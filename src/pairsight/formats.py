@@ -50,6 +50,8 @@ STEPS: dict[str, list[Step]] = {
     "receipt": [],
     "graphs": [],
     "index": [],
+    "features": [],
+    "encoded": [],
     "seen": [],
     "splits": [],
     "tuning": [],

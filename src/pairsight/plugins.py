@@ -1,5 +1,6 @@
 """Importing the modules in which users register their own parts, and the registries of those."""
 
+import hashlib
 import importlib
 import os
 import sys
@@ -11,6 +12,9 @@ from typing import Generic, TypeVar
 from pairsight.errors import UserError, suggest
 
 Entry = TypeVar("Entry")
+
+DIGESTS = set[str]()
+"""Of the plugins' files. Features that other code made are not reused."""
 
 
 def resolved(entry: Entry | str) -> Entry:
@@ -58,9 +62,9 @@ def load_plugins(modules: Sequence[str] = ()) -> list[Path]:
                 f"Cannot import the plugin '{name}': {error}. Give a module name, without .py, "
                 "that is installed or in the working directory."
             ) from None
-        if name not in modules:
-            continue
         folders = getattr(module, "__path__", [])
-        files += [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
-        files += [Path(module.__file__)] if module.__file__ and not folders else []
+        own = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
+        own += [Path(module.__file__)] if module.__file__ and not folders else []
+        DIGESTS.update(hashlib.sha256(path.read_bytes()).hexdigest() for path in own)
+        files += own * (name in modules)
     return files

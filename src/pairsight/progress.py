@@ -2,6 +2,9 @@
 
 import logging
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -25,11 +28,30 @@ def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm:
         initial=initial,
         file=sys.stderr if interactive else _Lines(),
         ascii=not interactive or None,
-        delay=2 if interactive else 20,
-        mininterval=0.3 if interactive else 20,
+        delay=2 if interactive else 10,
+        mininterval=0.3 if interactive else 10,
         maxinterval=60,
         dynamic_ncols=interactive,
     )
+
+
+@contextmanager
+def ticking(label: str, steps: int = 1) -> Iterator[Callable[[], object]]:
+    """A bar for a few long steps, whose clock runs in between. Call it after each."""
+    done = threading.Event()
+    with progress(label, steps, "step") as bar:
+        bar.miniters = 0
+
+        def tick() -> None:
+            while not done.wait(0.5):
+                bar.update(0)
+
+        (clock := threading.Thread(target=tick, daemon=True)).start()
+        try:
+            yield bar.update
+        finally:
+            done.set()
+            clock.join()
 
 
 class _AboveBar(logging.Handler):

@@ -14,10 +14,10 @@ from support.commands import pairsight as command
 from support.commands import refusal
 
 import pairsight
+from pairsight.backbones.graphs.session import Session
 from pairsight.core.model_folder import ModelFolder
 from pairsight.inference import runners
 from pairsight.inference.export import weightless
-from pairsight.inference.onnx_runner import Session
 from pairsight.tasks import get_task
 
 

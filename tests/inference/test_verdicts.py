@@ -139,10 +139,10 @@ def test_one_picture_or_individual_under_two_names_costs_only_its_own_name(easy,
 
 
 def test_an_odd_picture_names_no_strangers_of_its_kind(easy):
-    from pairsight.tasks.reid.questions.odd import _heap
+    from pairsight.data.heaps import heap
 
     model, rows = easy
-    blurs = [Image.fromarray(_heap(100 + n)[::2, ::2]) for n in range(31)]
+    blurs = [Image.fromarray(heap(100 + n)[::2, ::2]) for n in range(31)]
     blurs[0].save("odd.png")
     answer = model.identify(blurs[1:], listed([*rows, ("odd.png", "daisy")]))
     assert shares(answer["results"])["named"] <= 0.07

@@ -61,22 +61,34 @@ def trained(data, folder, **values):
     return run.model
 
 
+def job_engine(data, miner=None, weights=None):
+    from pairsight.training.devices import Devices
+    from pairsight.training.engine import JobEngine
+    from pairsight.training.machine import Machine
+
+    task = get_task(data.manifest["task"])
+    return JobEngine(task, data, Machine.of(Devices()), weights, lambda: miner)
+
+
 def produced(data, folder, miner=None, **values):
     """What the `weights`, `mine` and `train` jobs make of a run, loaded from its folder."""
     from pairsight.backbones.convert import prepare_all
     from pairsight.core.model_folder import ModelFolder
     from pairsight.inference.runners import with_tensorflow
-    from pairsight.training.devices import Devices
     from pairsight.training.run import run
 
     task, weights = get_task(data.manifest["task"]), None
     settings = run_settings(task.name, **{"summary_every": 0} | values)
     if starting := settings.starting_weights():
         prepare_all(starting, weights := folder / "start.safetensors")
-    places = {"checkpoints": folder / "checkpoints", "summaries": folder / "log", "folder": folder}
+    engine = job_engine(data := copy.copy(data), miner, weights)
+    engine.name, engine.checkpoints, engine.summaries = (
+        folder.name,
+        folder / "checkpoints",
+        folder / "log",
+    )
     if miner:
-        data = copy.copy(data)
-        data.arrays = data.arrays | task.mine(miner, settings, data)[0]
-    run(task, settings, data, Devices(), weights=weights, record={}, miner=lambda: miner, **places)
+        data.arrays = data.arrays | task.mine(engine, settings, data)[0]
+    run(engine, settings, folder, {})
     stored = ModelFolder(folder)
     return with_tensorflow(stored, task), stored.description["provenance"]

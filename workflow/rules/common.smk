@@ -11,11 +11,13 @@ wildcard_constraints:
     run="|".join(map(re.escape, plan.config.runs)),
     dataset="|".join(map(re.escape, plan.digests)),
     key=r"[^/]+",
+    part=r"\d+",
 
 
 def get_job(kind, wildcards):
     if "run" in wildcards.keys():
-        return plan.job(kind, wildcards.run, wildcards.get("dataset"))
+        other = wildcards.get("dataset") or wildcards.get("part")
+        return plan.job(kind, wildcards.run, other)
     return plan.job(kind, wildcards.get("dataset") or wildcards.get("key") or "all")
 
 
@@ -38,7 +40,7 @@ def get_job_file(kind):
 
 def all_outputs():
     """Everything, since Snakemake does not rebuild a deleted file that no pending job needs."""
-    jobs = [job for job in plan.jobs.values() if job.kind != "weights"]
+    jobs = [job for job in plan.jobs.values() if job.lasts]
     return [str(file) for job in jobs for file in job.outputs]
 
 
@@ -58,10 +60,6 @@ def get_one_gpu(wildcards):
     return min(1, get_gpus(wildcards))
 
 
-def on_cluster():
-    return workflow.remote_exec or not workflow.local_exec
-
-
 def get_training_resource(name):
     def get(wildcards, attempt):
         settings = get_settings(wildcards)
@@ -70,11 +68,11 @@ def get_training_resource(name):
             settings = settings.model_copy(
                 update={"gpus": 0, "nodes": 1, "minutes": 10}
             )
-        return training_resources(settings, on_cluster()).get(name)
+        return training_resources(settings, cluster).get(name)
 
     return get
 
 
 def get_environment(wildcards):
-    has_gpus = get_gpus(wildcards) and (on_cluster() or visible_gpus())
+    has_gpus = get_gpus(wildcards) and (cluster or visible_gpus())
     return environment("gpu" if has_gpus else "cpu")

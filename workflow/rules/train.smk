@@ -1,3 +1,21 @@
+rule encode:
+    input:
+        get_inputs("encode"),
+    output:
+        str(paths.encoded("{run}", "{part}")),
+    log:
+        str(paths.logs / "{run}" / "encode-{part}.log"),
+    conda:
+        get_environment
+    threads: get_threads
+    resources:
+        gpu=get_one_gpu,
+    params:
+        job=get_job_file("encode"),
+    shell:
+        'python "$PAIRSIGHT_JOB" {params.job:q} --log {log:q} --threads {threads} --gpus {resources.gpu}'
+
+
 rule mine:
     input:
         get_inputs("mine"),

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
+from pairsight.backbones.resampling import tent
 from pairsight.backbones.settings import WeightSettings
+from pairsight.backbones.sizes import Size
 from pairsight.errors import UserError
 from pairsight.plugins import resolved
 
@@ -52,6 +56,16 @@ def build_backbone(
         f"The builder of backbone '{name}' does not give {absent}. "
         "Make it yield every endpoint that it is registered with."
     )
+
+
+def resized(images: tf.Tensor, size: Size) -> tf.Tensor:
+    """As two matrix products, since ONNX's own resize has no such filter."""
+    height, width = images.shape[1:3]
+    if (height, width) == tuple(size):
+        return images
+    rows = tent(height, size[0]) @ tf.reshape(images, (-1, height, 3 * width))
+    columns = np.kron(tent(width, size[1]).T, np.eye(3, dtype=np.float32))
+    return tf.reshape(tf.reshape(rows, (-1, 3 * width)) @ columns, (-1, *size, 3))
 
 
 def scopes_through(name: str, endpoint: str, image_size: tuple[int, int]) -> list[str]:

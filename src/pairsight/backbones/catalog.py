@@ -84,6 +84,8 @@ class Backbone:
     """What a preset's learning rate is multiplied by for its pretrained layers."""
     archive: Source | None = None
     """TF-slim's own release, which `weights` may be a port of."""
+    graph: str | None = None
+    """The `module:function` that writes it as ONNX, as those in `graphs/` do."""
 
     def __post_init__(self) -> None:
         if not self.endpoints:
@@ -197,6 +199,7 @@ def _resnet(depth: int, sha256: str) -> Backbone:
         weights=Source(f"hf:timm/resnet{depth}.a1_in1k/model.safetensors", f"sha256:{sha256}"),
         scaling=_IMAGENET,
         has_last_stride=True,
+        graph="pairsight.backbones.graphs.resnet:grids",
     )
 
 
@@ -213,6 +216,7 @@ def _dinov2(size: str, depth: int, sha256: str) -> Backbone:
         patch=14,
         converter="pairsight.backbones.readers:from_dinov2",
         rate_factor=0.01,
+        graph="pairsight.backbones.graphs.dinov2:grids",
     )
 
 

@@ -1,18 +1,20 @@
 """Copies prepared weights into a network, and accounts for every variable."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
-
-from pairsight.backbones.build import named_variables
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.prepared import HEAD, Prepared, in_scope, scopes_of
 from pairsight.backbones.settings import WeightSettings
 from pairsight.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    import keras
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,8 @@ def warm_start(
     label_scopes: Sequence[str] = (),
 ) -> WarmStart:
     """Load a built `network`, of which `backbones` are parts. On an error nothing is changed."""
+    from pairsight.backbones.build import named_variables  # It imports Keras.
+
     file = Prepared.read(prepared, backbone)
     variables = named_variables(network)
     members = _members(variables, backbones)
@@ -128,6 +132,8 @@ def _members(
     variables: dict[str, keras.Variable], backbones: Sequence[keras.Model]
 ) -> list[dict[str, str]]:
     """For each backbone, its variables' names in the network to their names in the backbone."""
+    from pairsight.backbones.build import named_variables
+
     names = {id(variable): name for name, variable in variables.items()}
     members = []
     for backbone in backbones:

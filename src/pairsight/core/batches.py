@@ -1,9 +1,12 @@
-"""Joining batches of outputs, on disk if they are large."""
+"""Reading batches ahead, and joining their outputs, on disk if they are large."""
 
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +14,8 @@ from pairsight.core.runner import Arrays
 from pairsight.errors import UserError
 
 MEMORY_BYTES = 512 << 20
+
+Item = TypeVar("Item")
 
 
 def _on_disk(rows: int, example: np.ndarray) -> np.ndarray:
@@ -41,3 +46,16 @@ def joined(batches: Iterable[Arrays], count: int) -> Arrays:
             whole[name][start : start + len(rows)] = rows
         start += len(rows)
     return whole
+
+
+def read_ahead(
+    read: Callable[[Any], Item], sources: Sequence[Any] | np.ndarray, size: int, threads: int
+) -> Iterator[list[Item]]:
+    """Batches of what `read` gives, which other threads prepare while one is being used."""
+    with ThreadPoolExecutor(threads) as pool:
+        waiting = deque[Iterator[Item]]()
+        for start in range(0, len(sources), size):
+            waiting.append(pool.map(read, sources[start : start + size]))
+            if len(waiting) > 1 + threads // size:
+                yield list(waiting.popleft())
+        yield from map(list, waiting)

@@ -14,6 +14,9 @@ class Engine(Protocol):
     def start(self, settings: Run, data: Dataset | None = None) -> Model[Run]:
         """A model with the starting weights of its settings. `data` is the job's if unset."""
 
+    def start_tensorflow(self) -> None:
+        """Before a task imports Keras. A model with a `DirectRunner` has not needed it."""
+
     def miner(self) -> Model[Any]:
         """The finished model of the run's `mining_run`."""
 

@@ -82,6 +82,9 @@ class JobSettings(Settings):
     """The time that training asks of SLURM. A longer run saves and is submitted again."""
     threads: PositiveInt = 8
     """The most CPU cores to use on each node."""
+    encoders: Annotated[int | None, Added(None)] = Field(None, ge=0, le=500)
+    """Jobs that encode the images before a fit. By default none on one machine with at most one
+    GPU, and otherwise from 2 for 1,000 images to 50 for a million."""
     loaders: Annotated[int | None, Added(None)] = Field(None, ge=0)
     """Processes that decode and augment: by default `threads`. 0 uses the trainer's own threads."""
     steps_per_call: Annotated[PositiveInt | None, Added(None)] = None
@@ -241,6 +244,18 @@ class RunSettings(JobSettings):
     def gradient_run(self) -> "RunSettings | None":
         """The training by gradient steps that is certain to take place."""
         return self
+
+    def direct_runner(self) -> str | None:
+        """The `module:Class` of a `DirectRunner` that gives what the network gives."""
+        return None
+
+    def direct_scopes(self) -> list[tuple[str, str]]:
+        """The backbones of that runner, each with the prefix of its weights' names."""
+        return []
+
+    def encodes_first(self) -> bool:
+        """Whether `Task.encode` can do much of the training's work, in several jobs at once."""
+        return False
 
     def starting_weights(self) -> dict[str, WeightSettings]:
         """By backbone, for those that do not start at random."""

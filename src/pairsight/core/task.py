@@ -101,7 +101,11 @@ class Task(ABC, Generic[Data, Run]):
         `start` builds a model with those weights, or raises UserError if they are out of reach.
         """
 
-    def mine(self, model: Model[Run], settings: Run, data: Dataset) -> tuple[Arrays, pd.DataFrame]:
+    def encode(self, engine: Engine, settings: Run, data: Dataset, images: np.ndarray) -> None:
+        """Fill the feature cache for these images, in a run that `encodes_first`."""
+        raise NotImplementedError
+
+    def mine(self, engine: Engine, settings: Run, data: Dataset) -> tuple[Arrays, pd.DataFrame]:
         """Arrays that replace the dataset's in this run, and the same as a table.
 
         Only tasks whose settings can name a `mining_run` need it.

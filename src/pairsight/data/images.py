@@ -163,6 +163,8 @@ class Decoded(NamedTuple):
     """Upright RGB, (height, width, 3) uint8, of the first frame."""
     unusual: bool
     """Whether it was stretched, or turned by another record than EXIF, as few programs would."""
+    size: tuple[int, ...]
+    """The height and the width of the whole upright picture."""
 
 
 class Header(NamedTuple):
@@ -192,8 +194,13 @@ def _stretched_colours(content: bytes) -> np.ndarray | None:
     return pixels if narrow else None
 
 
-def decoded(content: bytes) -> Decoded:
+def decoded(content: bytes, side: int | None = None) -> Decoded:
+    """A JPEG comes at a half, a quarter or an eighth of its size, if that is still over `side`."""
     with opened(content) as image:
+        if side and image.format in ("JPEG", "MPO") and max(whole := image.size) > 2 * side:
+            image.draft(None, tuple(max(1, (side + 1) * own // max(whole)) for own in whole))
+            found = _upright(image)
+            return found._replace(size=whole if _orientation(image) > 4 else whole[::-1])
         deep = image.mode[0] not in "IF" and any(";16" in str(tile.args) for tile in image.tile)
         return _upright(image, _stretched_colours(content) if deep else None)
 
@@ -252,16 +259,17 @@ def _upright(image: Image.Image, pixels: np.ndarray | None = None) -> Decoded:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     image = image if image.mode == "RGB" else image.convert("RGB")
-    return Decoded(np.array(image.transpose(_TURNS[turn]) if turn > 1 else image), unusual)
+    pixels = np.array(image.transpose(_TURNS[turn]) if turn > 1 else image)
+    return Decoded(pixels, unusual, pixels.shape[:2])
 
 
-def load(reference: str) -> np.ndarray:
+def load(reference: str, side: int | None = None) -> np.ndarray:
     """Read and decode. An error names the file and the remedy."""
     remedy = "Check the path."
     try:
         content = read_source(reference)
         remedy = "Replace the file, or save it again as a JPEG or PNG."
-        return decode(content)
+        return decoded(content, side).pixels
     except ImageError as error:
         raise ImageError(f"{reference}: {error}. {remedy}") from None
 

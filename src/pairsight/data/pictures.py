@@ -20,16 +20,20 @@ MOST_BITS, MOST_LEVELS = 20, 6
 """By which the signatures of one picture differ. Two photos of one individual differ by 100."""
 
 
+def content_of(pixels: np.ndarray) -> int:
+    digest = hashlib.sha1(np.ascontiguousarray(pixels).data, usedforsecurity=False).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
 def picture_of(reference: str, content: bytes, pixels: np.ndarray) -> np.ndarray:
     """A single `PICTURE`, from the image's file and its decoded pixels."""
     import cv2  # Here, so that reading a list does not load OpenCV.
 
     if images.is_box(reference):
         content = images.read_source(images.without_box(reference))
-    digest = hashlib.sha1(pixels.tobytes(), usedforsecurity=False).digest()
     thumbnail = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     time, camera = capture_of(content)
-    values = int.from_bytes(digest[:8], signed=True), thumbnail, time
+    values = content_of(pixels), thumbnail, time
     return np.array((*values, zlib.crc32(camera.encode("utf-8", "replace"))), PICTURE)
 
 

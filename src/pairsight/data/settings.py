@@ -24,6 +24,8 @@ class DatasetSettings(Settings):
     """Whether a bad label or a missing or broken image stops the run, or is dropped and listed."""
     max_side: Annotated[int | None, Added(None)] = Field(None, ge=16, le=65_000)
     """Shrink an image with a longer side to this many pixels: once at ingest, and in inference."""
+    reduced_decoding: Annotated[bool, Added(False)] = False
+    """With `max_side`: decode a large JPEG at a fraction of its size, which is much faster."""
     val_fraction: float = Field(0.1, gt=0, lt=1)
     """The share held out when `val` is absent."""
     test_fraction: float = Field(0.2, gt=0, lt=1)

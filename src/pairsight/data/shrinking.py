@@ -2,6 +2,8 @@
 
 import io
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -36,6 +38,11 @@ def shrunk(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
     """What training would read from the shards. A second call changes nothing."""
     content = shrunk_file(pixels, max_side)
     return pixels if content is None else decode(content)
+
+
+def decoding_side(keys: Mapping[str, Any]) -> int | None:
+    """For `images.decoded`, from a dataset's keys or a model's `meta`."""
+    return keys.get("max_side") if keys.get("reduced_decoding") else None
 
 
 def _needed_side(sizes: np.ndarray, view: tuple[float, float]) -> float:

@@ -9,13 +9,13 @@ import pandas as pd
 from pairsight.data import images
 from pairsight.data.lists import BOX, IMAGE, Lists, image_columns, read_table
 from pairsight.data.settings import DatasetSettings
-from pairsight.data.store.ingest import scan, with_skipped
+from pairsight.data.store.ingest import Sides, scan, with_skipped
 from pairsight.errors import Problem, UserError, listing
 
 ListReader = Callable[[str, DatasetSettings, Lists], pd.DataFrame]
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-SHOWN_PROBLEMS = 20
+SHOWN_PROBLEMS, CHECKED_SIDE = 20, 64
 
 
 def read_image_list(path: str, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
@@ -90,7 +90,7 @@ def gather(
     """
     lists = Lists()
     lists.frames["input"] = listed(paths, dataset, read_list, lists)
-    scanned = scan(lists)
+    scanned = scan(lists, sides=Sides(decoded=CHECKED_SIDE))
     rows, names = scanned.frames["input"], np.array(scanned.names, dtype=object)
     check_rows(rows, scanned.problems, dataset, paths[0])
     named = {column: names[rows[column].to_numpy()] for column in image_columns(rows)}

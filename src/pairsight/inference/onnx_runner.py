@@ -6,40 +6,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-import psutil
 
+from pairsight.backbones.graphs.session import Session
 from pairsight.core.runner import Arrays, Runner
 from pairsight.errors import UserError
 
 IMAGES = "images"
 IMAGES_AT_ONCE = 8
 """More would leave the CPU's caches, and be slower."""
-
-
-class Session:
-    """One graph, as a function of named arrays. `weights` are those that it lacks, by name."""
-
-    def __init__(self, graph: bytes, weights: Mapping[str, np.ndarray] | None = None) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # Errors are raised as well.
-        # Left alone, it pins a spinning thread to each core, even to those of other people's jobs.
-        process, cores = psutil.Process(), psutil.cpu_count(logical=False) or 1
-        allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else cores
-        options.intra_op_num_threads = min(cores, allowed)
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        given = {k: onnxruntime.OrtValue.ortvalue_from_numpy(v) for k, v in (weights or {}).items()}
-        if given:
-            options.add_external_initializers(list(given), list(given.values()))
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._inputs = [value.name for value in self._session.get_inputs()]
-        self._outputs = [value.name for value in self._session.get_outputs()]
-
-    def __call__(self, inputs: Arrays) -> Arrays:
-        found = self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
-        return dict(zip(self._outputs, found, strict=True))
 
 
 @dataclass(frozen=True)

@@ -111,11 +111,13 @@ class Predictor:
         settings: Keys | None = None,
     ) -> Record:
         """The workflow's metrics and intervals on a list or folder of labelled images."""
+        from pairsight.data.store.ingest import SIZING
         from pairsight.inference.assessment import assess
 
         if gallery is not None:
             raise self._needs_pairs("evaluate --gallery")
-        dataset = self.dataset(labelled, root, settings)
+        sizing = {key: value for key, value in self.description["meta"].items() if key in SIZING}
+        dataset = self.dataset(labelled, root, sizing | dict(settings or {}))
         return assess(self.task, lambda: self.model, dataset, self.warnings, self.stored.seen)
 
     def _needs_pairs(self, action: str) -> UserError:

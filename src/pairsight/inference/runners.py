@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from pairsight.backbones.graphs.session import usable_cores
 from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
+from pairsight.core.runner import DirectRunner
 from pairsight.core.settings import EvaluationSettings, RunSettings, TaskSpec
-from pairsight.errors import UserError, suggest
 from pairsight.inference.graphs import Graphs, cached_file, own_file, read_graphs, write_graphs
 from pairsight.inference.onnx_runner import OnnxRunner
+from pairsight.progress import ticking
 from pairsight.training.gpus import visible_gpus
+from pairsight.training.machine import Machine, chosen_runtime
 from pairsight.training.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask
     from pairsight.training.devices import Devices
     from pairsight.training.model import KerasModel
-
-RUNTIMES = ("onnx", "tensorflow")
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def with_tensorflow(
     devices: Devices | None = None,
     evaluation: EvaluationSettings | None = None,
 ) -> KerasModel[RunSettings]:
-    """`evaluation` takes the place of the settings stored at training time."""
+    """The whole network, in float32."""
     settings, weights = stored.settings(task), stored.weights()
     settings = settings.model_copy(update={"evaluation": evaluation or settings.evaluation})
     start_tensorflow()
@@ -43,19 +44,35 @@ def with_tensorflow(
     model = KerasModel(task, settings, stored.description["meta"], devices)
     model.runner.set_weights(weights)
     model.calibration, model.seen = stored.description["calibration"], stored.seen
+    model.identity = model.fingerprint
     return model
 
 
-def _chosen_runtime() -> str:
-    return os.environ.get("PAIRSIGHT_RUNTIME", "").lower()
+def _direct(stored: ModelFolder, settings: RunSettings, machine: Machine) -> Model[RunSettings]:
+    model = machine.direct_model(settings, stored.weights(), stored.description["meta"])
+    model.calibration, model.seen = stored.description["calibration"], stored.seen
+    assert isinstance(model.runner, DirectRunner)
+    model.runner.int8 = frozenset(model.calibration.get("int8", ()))
+    return model
+
+
+def in_job(
+    stored: ModelFolder,
+    task: AnyTask,
+    machine: Machine,
+    evaluation: EvaluationSettings | None = None,
+) -> Model[RunSettings]:
+    """`evaluation` takes the place of the settings stored at training time."""
+    if not (settings := stored.settings(task)).direct_runner():
+        return with_tensorflow(stored, task, machine.devices, evaluation)
+    options = {"evaluation": evaluation or settings.evaluation}
+    return _direct(stored, settings.model_copy(update=options), machine)
 
 
 def _wants_tensorflow() -> bool:
-    if chosen := _chosen_runtime():
-        if chosen not in RUNTIMES:
-            raise UserError(f"PAIRSIGHT_RUNTIME is '{chosen}'. {suggest(chosen, RUNTIMES)}")
+    if chosen := chosen_runtime():
         return chosen == "tensorflow"
-    if not visible_gpus():
+    if not (find_spec("tensorflow") and visible_gpus()):
         return False
     start_tensorflow()
     import tensorflow as tf
@@ -67,7 +84,8 @@ def _converted(stored: ModelFolder, model: KerasModel[RunSettings]) -> Graphs | 
     try:
         from pairsight.inference.export.weightless import convert
 
-        return convert(model)
+        with ticking("Converting"):
+            return convert(model)
     except Exception as error:  # A plugin's layers may be anything, and TensorFlow runs them.
         cause = str(error).strip().partition("\n")[0][:200]
         log.warning(
@@ -78,7 +96,7 @@ def _converted(stored: ModelFolder, model: KerasModel[RunSettings]) -> Graphs | 
 
 def add_graphs(stored: ModelFolder, task: AnyTask) -> None:
     """Let a newly trained model run without TensorFlow. If that fails, the model is as it was."""
-    if _chosen_runtime() == "tensorflow":
+    if chosen_runtime() == "tensorflow" or stored.settings(task).direct_runner():
         return
     try:
         start_tensorflow()
@@ -92,13 +110,23 @@ def add_graphs(stored: ModelFolder, task: AnyTask) -> None:
         log.warning("Cannot write %s, which only saves time: %s", own_file(stored), error)
 
 
+def _all_devices() -> Devices:
+    from pairsight.training.devices import Devices
+
+    return Devices()
+
+
 def with_best_runtime(
     stored: ModelFolder, spec: TaskSpec, tensorflow: Callable[[], KerasModel[RunSettings]]
 ) -> Model[RunSettings]:
     """TensorFlow if it has a GPU, and otherwise ONNX Runtime, which starts far sooner."""
-    settings, weights, started = stored.settings(spec), stored.weights(), cache(tensorflow)
-    if _wants_tensorflow():
+    settings, started, wanted = stored.settings(spec), cache(tensorflow), _wants_tensorflow()
+    if settings.direct_runner():
+        machine = Machine(usable_cores(), _all_devices, "GPU" if wanted else "CPU")
+        return _direct(stored, settings, machine)
+    if wanted:
         return started()
+    weights = stored.weights()
 
     def with_onnx(graphs: Graphs) -> Model[RunSettings]:
         fraction = settings.framing()[1]
@@ -106,7 +134,9 @@ def with_best_runtime(
             graphs.functions, weights, graphs.traits, fraction, lambda: started().runner
         )
         meta, calibration = (stored.description[key] for key in ("meta", "calibration"))
-        return Model(runner, settings, meta, calibration, seen=stored.seen)
+        return Model(
+            runner, settings, meta, calibration, seen=stored.seen, identity=lambda: stored.key
+        )
 
     for place in (own_file, cached_file):
         if graphs := read_graphs(place(stored), stored):

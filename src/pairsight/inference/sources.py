@@ -33,10 +33,10 @@ def name_of(source: Source) -> str | None:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
-def pixels(source: Source) -> np.ndarray:
+def pixels(source: Source, side: int | None = None) -> np.ndarray:
     """Upright RGB, exactly as training would decode the same picture from a file."""
     if isinstance(source, str | os.PathLike):
-        return images.load(os.path.expanduser(source))
+        return images.load(os.path.expanduser(source), side)
     if isinstance(source, np.ndarray):
         source = _picture(source)
     if not isinstance(source, Image.Image):

@@ -131,6 +131,7 @@ def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[s
     if task.name in RECIPES and not dataset.max_side:
         side = advised_side(scanned.sizes, settings.finest_view())
         data["max_side"] = (side, "larger images are shrunk once; raise it with `image_size`")
+        data.setdefault("reduced_decoding", (True, "large JPEGs are read faster"))
 
     text = f"{HEADER}datasets:\n  {DATASET}:\n{_lines(data)}\nruns:\n  {RUN}:\n{_lines(run)}"
     warnings = with_skipped(arranged.warnings, scanned)

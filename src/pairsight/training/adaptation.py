@@ -10,13 +10,13 @@ from pairsight.core.task import AnyTask
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json, write_json
 from pairsight.training.checkpoints import RECIPE, has_checkpoint
-from pairsight.training.devices import Devices
+from pairsight.training.machine import Machine
 
 log = logging.getLogger(__name__)
 
 
 def adapted(
-    task: AnyTask, settings: RunSettings, data: Dataset, devices: Devices, checkpoints: Path
+    task: AnyTask, settings: RunSettings, data: Dataset, machine: Machine, checkpoints: Path
 ) -> tuple[RunSettings, Json]:
     """The settings to train with, and the keys that were chosen for them."""
     file = checkpoints / RECIPE
@@ -24,8 +24,8 @@ def adapted(
         chosen = formats.read("recipe", file)["keys"] if file.exists() else {}
         reason = "as when it began"
     else:
-        chosen, reason = task.adapt(settings, data, on_cpu=devices.kind == "CPU")
-        if devices.chief and (chosen or file.exists()):
+        chosen, reason = task.adapt(settings, data, on_cpu=machine.kind == "CPU")
+        if machine.chief and (chosen or file.exists()):
             write_json(file, formats.stamp("recipe") | {"keys": chosen})
     if not chosen:
         return settings, {}

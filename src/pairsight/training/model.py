@@ -4,6 +4,7 @@ from pathlib import Path
 
 import keras
 
+from pairsight.backbones.graphs.encoder import weights_digest
 from pairsight.backbones.normalization import NormSettings
 from pairsight.core.model import Model
 from pairsight.core.model_folder import write_model
@@ -38,6 +39,12 @@ class KerasModel(Model[Run]):
             keras.config.set_dtype_policy(policy)
         readers = max(1, devices.threads // 2)
         super().__init__(TensorFlowRunner(network, devices), settings, meta, readers=readers)
+
+    def fingerprint(self) -> object:
+        """For `identity`. A count in `meta` only sets shapes, which the weights show."""
+        meta = {key: value for key, value in self.meta.items() if not isinstance(value, int)}
+        weights = weights_digest(self.runner.get_weights())
+        return weights, self.settings.training_key(), meta, self.runner.devices.kind
 
     def calibrate(self, data: Dataset) -> None:
         self.calibration = self.task.calibrate(self, data)

@@ -39,6 +39,11 @@ class TensorFlowRunner:
         for name, variable in self.variables.items():
             variable.value.assign(weights[name])
 
+    def assign(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Replace these, and leave the others."""
+        for name, array in weights.items():
+            self.variables[name].value.assign(array)
+
     def run(self, function: str, *inputs: np.ndarray | Arrays, size: int = 0) -> Arrays:
         """Call a method of the network that returns a dict, on one batch split over the replicas.
 

@@ -3,9 +3,17 @@
 import os
 import sys
 import tempfile
+from importlib.util import find_spec
+
+from pairsight.errors import UserError
 
 
 def start_tensorflow() -> None:
+    if not find_spec("tensorflow"):
+        raise UserError(
+            "This needs TensorFlow, which the light install lacks. Install the whole of Pairsight, "
+            "or use a model that has its graphs.npz, or an ONNX export."
+        )
     # Else the first op takes all of each GPU's memory. It is read then, and not on import.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     _import_quietly()

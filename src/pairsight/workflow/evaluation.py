@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pairsight.backbones.convert import prepare_all
 from pairsight.core.model import Model
@@ -16,33 +16,29 @@ from pairsight.core.seen import Seen
 from pairsight.core.settings import RunSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
-from pairsight.inference.runners import with_tensorflow
-from pairsight.report.page import write_report
+from pairsight.inference.runners import in_job
 from pairsight.report.results import Result
 from pairsight.report.summary import write_summary
+from pairsight.training.engine import JobEngine
+from pairsight.training.machine import Machine
 from pairsight.workflow.job import Job
 from pairsight.workflow.paths import Paths
 from pairsight.workflow.refits import add_earlier
-from pairsight.workflow.training import job_devices
-
-if TYPE_CHECKING:
-    from pairsight.training.devices import Devices
+from pairsight.workflow.training import job_machine
 
 log = logging.getLogger(__name__)
 
 
-def _starter(job: Job, data: Dataset, devices: Devices) -> Callable[[RunSettings], Model[Any]]:
+def _starter(job: Job, data: Dataset, machine: Machine) -> Callable[[RunSettings], Model[Any]]:
     """Builds a model with the weights that the run started from."""
 
     def start(settings: RunSettings) -> Model[Any]:
-        from pairsight.training.setup import frozen_model
-
         weights = job.paths.weights(job.content["weights"])
         with tempfile.TemporaryDirectory(prefix="pairsight-") as scratch:
             # Snakemake does not rebuild them for a model that is already there.
             if not weights.exists():
                 prepare_all(settings.starting_weights(), weights := Path(scratch, weights.name))
-            return frozen_model(job.task, settings, data, devices, weights)[0]
+            return JobEngine(job.task, data, machine, weights).start(settings)
 
     return start
 
@@ -50,19 +46,19 @@ def _starter(job: Job, data: Dataset, devices: Devices) -> Callable[[RunSettings
 def evaluate(job: Job) -> None:
     other, options = job.content["other_dataset"], job.settings.evaluation
     data = job.dataset(other)
-    with job_devices(job) as devices:
+    with job_machine(job) as machine:
 
         def other_run(run: str) -> Model[RunSettings]:
-            return with_tensorflow(ModelFolder(job.paths.run(run)), job.task, devices)
+            return in_job(ModelFolder(job.paths.run(run)), job.task, machine)
 
         def opened(folder: Path) -> Model[RunSettings]:
-            return with_tensorflow(ModelFolder(folder), job.task, devices, options)
+            return in_job(ModelFolder(folder), job.task, machine, options)
 
         model = opened(job.paths.run(job.name))
         model.seen = model.seen or (None if other else Seen.of(data))
         evaluation = job.task.evaluate(model, data, other_run)
         if job.content["weights"]:
-            job.task.add_untrained(evaluation, model, data, _starter(job, data, devices))
+            job.task.add_untrained(evaluation, model, data, _starter(job, data, machine))
         if not other:
             add_earlier(
                 evaluation, job, data, lambda f: job.task.evaluate(opened(f), data, other_run)
@@ -89,6 +85,8 @@ def read_results(paths: Paths, entries: Iterable[Mapping[str, Any]]) -> list[Res
 
 
 def report(job: Job) -> None:
+    from pairsight.report.page import write_report  # Matplotlib is slow to import.
+
     paths = job.paths
     results = read_results(paths, job.content["entries"])
     write_summary(results, paths.summary)
@@ -98,6 +96,8 @@ def report(job: Job) -> None:
 
 def write_partial_report(job: Job, scored: list[bool]) -> None:
     """`scored` says which entries are current: a failed run may leave older metrics behind."""
+    from pairsight.report.page import write_report
+
     entries, settings = job.content["entries"], job.content["settings"]
     missing = [
         " on ".join(filter(None, [entry["run"], entry["other_dataset"]]))

@@ -95,9 +95,17 @@ def dataset_digest(dataset: DatasetSettings) -> str:
         yield from map(source_file, lists.references())
 
     ensure_present(dataset)
-    settings = dataset.keyed()
-    cache = STATE / "digests" / f"{value_digest([settings, revision('ingest', dataset.task)])}.json"
-    return value_digest([settings, content_digest(files, cache)])
+    return value_digest([dataset.keyed(), content_digest(files, _digests(dataset))])
+
+
+def _digests(dataset: DatasetSettings) -> Path:
+    key = value_digest([dataset.keyed(), revision("ingest", dataset.task)])
+    return STATE / "digests" / f"{key}.json"
+
+
+def file_count(dataset: DatasetSettings) -> int:
+    """Of a dataset whose digest has been taken."""
+    return str(json.loads(_digests(dataset).read_bytes())["paths"]).count("\0")
 
 
 def files_digest(files: list[Path]) -> str:

@@ -43,9 +43,15 @@ class Job:
 
     @property
     def needs(self) -> list[Path]:
-        """The inputs, and for training its starting weights, which a finished model outlasts."""
-        weights = self.content["weights"] if self.kind == "train" else None
-        return self.inputs + ([self.paths.weights(weights).with_suffix(".json")] if weights else [])
+        """The inputs, and what a finished model outlasts: starting weights and encoded images."""
+        key = self.content["weights"] if self.kind in ("encode", "train") else None
+        weights = [self.paths.weights(key).with_suffix(".json")] if key else []
+        return [*self.inputs, *weights, *map(Path, self.content.get("encoded", ()))]
+
+    @property
+    def lasts(self) -> bool:
+        """Whether its outputs are wanted for their own sake."""
+        return self.kind not in ("weights", "encode")
 
     @property
     def trigger(self) -> Path:

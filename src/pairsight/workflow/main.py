@@ -20,6 +20,7 @@ JOBS = {
     "ingest": "pairsight.workflow.preparation:ingest_dataset",
     "weights": "pairsight.workflow.preparation:convert_weights",
     "check": "pairsight.workflow.preparation:check_run",
+    "encode": "pairsight.workflow.training:encode",
     "mine": "pairsight.workflow.training:mine",
     "train": "pairsight.workflow.training:train",
     "evaluate": "pairsight.workflow.evaluation:evaluate",

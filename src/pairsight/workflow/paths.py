@@ -27,6 +27,10 @@ class Paths:
     def evaluation(self, run: str, other_dataset: str | None = None) -> Path:
         return self.run(run) / "on" / other_dataset if other_dataset else self.run(run)
 
+    def encoded(self, run: str, part: object) -> Path:
+        """Says that a part of the images is in the feature cache."""
+        return STATE / "encoded" / self.results.name / run / f"{part}.json"
+
     def checkpoints(self, run: str, key: str) -> Path:
         """Outside the declared outputs, which Snakemake deletes when a job starts or fails."""
         return Path("checkpoints") / self.results.name / run / key

@@ -12,10 +12,13 @@ from pairsight.core.settings import RunSettings
 from pairsight.errors import UserError
 from pairsight.files import file_digest, to_json, value_digest, write_text
 from pairsight.plugins import load_plugins
-from pairsight.workflow.inputs import dataset_digest, files_digest
+from pairsight.training.gpus import visible_gpus
+from pairsight.workflow.inputs import dataset_digest, file_count, files_digest
 from pairsight.workflow.job import Job
 from pairsight.workflow.paths import STATE, Paths
 from pairsight.workflow.revisions import revision
+
+MOST_ENCODERS = 50
 
 
 def weights_parts(
@@ -34,8 +37,8 @@ def weights_parts(
 
 
 class Plan:
-    def __init__(self, config: Config) -> None:
-        self.config, self.paths = config, Paths(config.results_dir)
+    def __init__(self, config: Config, cluster: bool = False) -> None:
+        self.config, self.paths, self.cluster = config, Paths(config.results_dir), cluster
         self.plugin_code = [file_digest(path) for path in load_plugins(config.plugins)]
         settings = [run.settings for run in config.runs.values()]
         used = {name for s in settings for name in (s.dataset, *s.evaluation.datasets)}
@@ -95,14 +98,14 @@ class Plan:
 
     @cached_property
     def jobs(self) -> dict[tuple[str, str, str | None], Job]:
-        """By kind, name and other dataset."""
+        """By kind, name, and other dataset or part."""
         jobs = [*map(self._ingest, self.digests)]
         for run in self.config.runs:
             jobs += self._training(run)
         scored = [self._evaluate(*evaluation) for evaluation in self.evaluations()]
         jobs += [*(self._check(*evaluation) for evaluation in self.evaluations()), *scored]
         return {
-            (j.kind, j.name, j.content.get("other_dataset")): j
+            (j.kind, j.name, j.content.get("part", j.content.get("other_dataset"))): j
             for j in (*jobs, self._report(scored))
         }
 
@@ -120,13 +123,14 @@ class Plan:
         kind: str,
         name: str,
         key: object,
-        outputs: str,
+        files: str,
         inputs: list[Path],
         other: str | None = None,
         **content: object,
     ) -> Job:
-        """A job that reads a dataset, and writes the named `outputs` into the run's folder."""
-        run = self.config.runs[name]
+        """A job that reads a dataset, and writes the named `files` into the run's folder."""
+        run, folder = self.config.runs[name], self.paths.evaluation(name, other)
+        content.setdefault("outputs", [folder / file for file in files.split()])
         return self._job(
             kind,
             name,
@@ -137,7 +141,6 @@ class Plan:
             training_key=self.training_key(name),
             weights=self.weights_key(run.settings),
             weights_run=self.config.run_at(run.settings.weights.path),
-            outputs=[self.paths.evaluation(name, other) / file for file in outputs.split()],
             inputs=[self.paths.dataset(other or run.settings.dataset) / "manifest.json", *inputs],
             **content,
         )
@@ -159,6 +162,24 @@ class Plan:
         key = [self.training_key(name), dataset and [dataset, self.dataset_key(dataset)]]
         return self._run_job("check", name, key, "plan.json", [], dataset)
 
+    def _encoding(self, name: str, inputs: list[Path]) -> list[Job]:
+        settings, key = self.config.runs[name].settings, self.training_key(name)
+        if not settings.encodes_first():
+            return []
+        if (parts := settings.encoders) is None:
+            most = MOST_ENCODERS if self.cluster else min(settings.gpus, len(visible_gpus()))
+            files = file_count(self.config.datasets[settings.dataset]) if most > 1 else 0
+            parts = min(most, round(files**0.5 / 20))
+        return [
+            self._run_job(
+                *("encode", name, [key, part], "", inputs),
+                outputs=[self.paths.encoded(name, part)],
+                part=str(part),
+                parts=parts,
+            )
+            for part in range(parts if parts > 1 else 0)
+        ]
+
     def _training(self, name: str) -> list[Job]:
         run, folder, key = self.config.runs[name], self.paths.run(name), self.training_key(name)
         lender = self._models(self.config.run_at(run.settings.weights.path))
@@ -173,10 +194,12 @@ class Plan:
         if miner := self._models(run.settings.mining_run()):
             jobs.append(self._run_job("mine", name, key, "mined.json mined.npz mined.csv", miner))
             inputs += [*miner, folder / "mined.json"]
+        jobs += (encoding := self._encoding(name, [folder / "plan.json", *lender]))
         train = self._run_job(
             *("train", name, key, "trained.json model history.csv", inputs),
             plugin_code=self.plugin_code,
             runs=self._training_keys,
+            encoded=[job.outputs[0] for job in encoding],
         )
         return [*jobs, train]
 

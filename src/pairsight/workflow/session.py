@@ -40,7 +40,9 @@ def _tidy(paths: Paths) -> None:
         remove_partials(Path().glob(".partial-*"))
 
 
-def start(values: Json, files: Sequence[str | Path], submitted: bool) -> tuple[Plan, set[Path]]:
+def start(
+    values: Json, files: Sequence[str | Path], submitted: bool, cluster: bool
+) -> tuple[Plan, set[Path]]:
     """The plan, and the triggers of its stale jobs. `values` gains the default config.
 
     A user's mistake ends the call with its message.
@@ -58,7 +60,7 @@ def start(values: Json, files: Sequence[str | Path], submitted: bool) -> tuple[P
             config = parse_config(values)
         except UserError as error:
             raise UserError(f"{', '.join(names)}: {error}") from None
-        plan = Plan(config)
+        plan = Plan(config, cluster)
         if submitted:
             enter_submitted_job()
             return plan, set()
@@ -79,7 +81,7 @@ def before_jobs(plan: Plan) -> None:
     for path in (plan.paths.partial_report, *(job.refusal for job in plan.jobs.values())):
         path.unlink(missing_ok=True)
     # Now, since a call that is killed can do nothing afterwards.
-    if not all(is_current(job) for job in plan.jobs.values() if job.kind != "weights"):
+    if not all(is_current(job) for job in plan.jobs.values() if job.lasts):
         _mark_outdated(plan.paths.report)
 
 

@@ -1,4 +1,4 @@
-"""The jobs that mine a training list and train a model."""
+"""The jobs that encode images, mine a training list and train a model."""
 
 from __future__ import annotations
 
@@ -14,16 +14,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pairsight import formats
+from pairsight.core.feature_cache import most_bytes
 from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
 from pairsight.core.settings import RunSettings
 from pairsight.data.images import is_box
+from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json, atomic_file, file_digest, value_digest, write_csv, write_json
-from pairsight.inference.runners import add_graphs, with_tensorflow
+from pairsight.inference.runners import add_graphs, in_job
 from pairsight.training.checkpoints import RECIPE, has_checkpoint
 from pairsight.training.cluster import join_workers, run_workers, submitted
+from pairsight.training.engine import JobEngine
 from pairsight.training.gpus import lease_gpus
-from pairsight.training.runtime import start_tensorflow
+from pairsight.training.machine import Machine
+from pairsight.training.run import run
 from pairsight.workflow.job import Job
 from pairsight.workflow.kept import Trained, as_written, entries, keep, origin_of
 from pairsight.workflow.revisions import Stage, corrections, revision
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
 
 SMALLEST_BATCH = 4
 """What every batch of a run that may train is a multiple of."""
+FEATURE_BYTES = 150_000
+"""Of one image, for `auto`."""
 CHANGES = {
     "data": "the images or splits changed",
     "weights": "the starting weights changed",
@@ -44,27 +50,52 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def job_devices(job: Job, batch_size: int | None = None) -> Iterator[Devices]:
+def job_machine(job: Job, batch_size: int | None = None) -> Iterator[Machine]:
     """Lease the job's GPUs, and only then start TensorFlow on them."""
-    nodes = job.settings.nodes if job.worker else 1
-    with lease_gpus(job.gpus, batch_size, nodes), join_workers() if job.worker else nullcontext():
-        start_tensorflow()
+
+    def opened() -> Devices:
         from pairsight.training.devices import open_devices
 
-        devices = open_devices(job.settings, job.threads)
-        yield devices
-        devices.leave()
+        return open_devices(job.settings, job.threads)
+
+    nodes, machine = job.settings.nodes if job.worker else 1, Machine(job.threads, opened)
+    with (
+        lease_gpus(job.gpus, batch_size, nodes) as gpus,
+        join_workers() if job.worker else nullcontext(),
+    ):
+        yield Machine.of(machine.devices) if gpus or job.worker else machine
+        if job.worker:
+            machine.devices.leave()
 
 
-def _miner(job: Job, devices: Devices) -> Model[RunSettings]:
-    stored = ModelFolder(job.paths.run(str(job.settings.mining_run())))
-    return with_tensorflow(stored, job.task, devices)
+def job_engine(job: Job, data: Dataset, machine: Machine) -> JobEngine:
+    def miner() -> Model[RunSettings]:
+        return in_job(ModelFolder(job.paths.run(str(job.settings.mining_run()))), job.task, machine)
+
+    key = job.content["weights"]
+    return JobEngine(job.task, data, machine, key and job.paths.weights(key), miner, job.name)
+
+
+def encode(job: Job) -> None:
+    """Its part of the images. The training then finds them in the feature cache."""
+    data, part, parts = job.dataset(), int(job.content["part"]), job.content["parts"]
+    images = np.array_split(np.arange(len(data.sizes)), parts)[part]
+    with job_machine(job) as machine:
+        job.task.encode(job_engine(job, data, machine), job.settings, data, images)
+    if (needed := len(data.sizes) * FEATURE_BYTES) > most_bytes():
+        log.warning(
+            "The feature cache cannot hold all these images, so the training encodes some again. "
+            "Set PAIRSIGHT_CACHE_GB=%d, with PAIRSIGHT_CACHE on a disk that all nodes share.",
+            needed // 1e9 + 1,
+        )
+    write_json(job.outputs[0], formats.stamp("encoded") | {"images": len(images)})
+    log.info("%s: encoded %d images, part %d of %d.", job.name, len(images), part + 1, parts)
 
 
 def mine(job: Job) -> None:
-    folder = job.paths.run(job.name)
-    with job_devices(job) as devices:
-        arrays, table = job.task.mine(_miner(job, devices), job.settings, job.dataset())
+    folder, data = job.paths.run(job.name), job.dataset()
+    with job_machine(job) as machine:
+        arrays, table = job.task.mine(job_engine(job, data, machine), job.settings, data)
     with atomic_file(folder / "mined.npz") as partial:
         np.savez(partial, allow_pickle=False, **arrays)
     write_csv(folder / "mined.csv", table)
@@ -77,7 +108,7 @@ def _origin(job: Job) -> Json:
     runs = {"weights": job.content["weights_run"], "miner": job.settings.mining_run()}
     return origin_of(
         *(job.task.name, job.settings, job.dataset().manifest["content"], job.content["weights"]),
-        {role: Trained(job.paths.run(run)) for role, run in runs.items() if run},
+        {role: Trained(job.paths.run(name)) for role, name in runs.items() if name},
         job.content["plugin_code"],
     )
 
@@ -108,8 +139,8 @@ def _differences(job: Job, now: Json, model: Trained) -> str:
 def _restored(job: Job, origin: Json) -> bool:
     """Bring back a model, even from under another name. Twins in one config train apart."""
     own, others = entries(job.paths, job.name), []
-    for run in sorted(folder.name for folder in job.paths.kept.glob("[!._]*/")):
-        others += [e for e in entries(job.paths, run) if e.key != job.content["runs"].get(run)]
+    for name in sorted(folder.name for folder in job.paths.kept.glob("[!._]*/")):
+        others += [e for e in entries(job.paths, name) if e.key != job.content["runs"].get(name)]
     for model in own + others:
         adapted = model.description["provenance"].get("adapted")
         if model.origin != origin and (adapted or model.origin != as_written(origin)):
@@ -157,7 +188,7 @@ def train(job: Job) -> None:
 
 def _train_here(job: Job, origin: Json) -> None:
     task, settings, data, paths = job.task, job.settings, job.dataset(), job.paths
-    folder, key, weights = paths.run(job.name), job.content["training_key"], job.content["weights"]
+    folder, key = paths.run(job.name), job.content["training_key"]
     if settings.mining_run():
         with np.load(folder / "mined.npz") as mined:
             data.arrays |= dict(mined)
@@ -168,23 +199,16 @@ def _train_here(job: Job, origin: Json) -> None:
     training = settings.gradient_run()
     batch_size = task.sampler(training, data).batch_size if training else settings.batch_size
     with ExitStack() as stack:
-        devices = stack.enter_context(job_devices(job, batch_size or SMALLEST_BATCH))
+        machine = stack.enter_context(job_machine(job, batch_size or SMALLEST_BATCH))
         if settings.local_copy:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="pairsight-"))
             data.images = data.images.copy_to(Path(scratch))
-        from pairsight.training.run import run
-
-        run(
-            *(task, settings, data, devices),
-            weights=weights and paths.weights(weights),
-            checkpoints=_checkpoints(job, origin),
-            summaries=paths.logs / job.name / "tensorboard" / key,
-            folder=folder,
-            record={"run": job.name, "training_key": key, "origin": origin}
-            | {"revisions": revisions, "boxes": any(map(is_box, data.names))},
-            miner=lambda: _miner(job, devices),
-        )
-    if devices.chief:
+        engine = job_engine(job, data, machine)
+        engine.checkpoints = _checkpoints(job, origin)
+        engine.summaries = paths.logs / job.name / "tensorboard" / key
+        record = {"run": job.name, "training_key": key, "origin": origin, "revisions": revisions}
+        run(engine, settings, folder, record | {"boxes": any(map(is_box, data.names))})
+    if machine.chief:
         Trained(folder).record(origin)
         keep(paths, folder)
         # Only now, so that a conversion that fails or is killed cannot cost the model.

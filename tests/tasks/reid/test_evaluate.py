@@ -92,7 +92,7 @@ def test_the_hybrid_weight_is_the_best_on_validation_and_enters_the_score(hybrid
 def test_mining_keeps_each_images_highest_scoring_negatives(matcher, data):
     options = {"run": "first", "candidates": 2000, "hardest": 2, "random": 0}
     settings = engine.run_settings(**reid.RUNS["listed"], hard_negatives=options)
-    pairs = matcher.task.mine(matcher, settings, data)[0]["train_pairs"]
+    pairs = matcher.task.mine(engine.job_engine(data, matcher), settings, data)[0]["train_pairs"]
     members = Members.from_arrays(data.arrays, "train")
     assert (pairs[:, 2] == 0).sum() == 2 * len(members) and pairs[:, 2].any()
     anchor, others = members.images[0], members.images[members.identities != members.identities[0]]

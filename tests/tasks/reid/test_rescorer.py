@@ -91,9 +91,9 @@ def test_it_reads_the_stages_that_it_is_given_averaged_onto_the_grid(base, data,
     shown = {"run": "first", "stages": ["stage1", "stage2"], "grid": [8, 2]}
     model, _ = engine.produced(data, tmp_path, base, **RESCORER | {"base": shown, "weights": None})
     images = data.arrays["test_images"][:4]
-    found = model.collect("frozen", data.images.load, images)["maps"]
+    found = model.collect("frozen", data.images.load, images)["maps"][:, 0]
     pixels = np.stack([augment.resize(data.images.load(image), (32, 16)) for image in images])
-    maps = model.runner.network.base.embed_with_maps(pixels)[1]
+    maps = model.runner.network.base.embed_with_maps(pixels)[0][1]
     fine, coarse = np.asarray(maps["stage1"]), np.asarray(maps["stage2"])
     means = fine.reshape(4, 8, 2, 2, 4, 16).mean((2, 4)), coarse.reshape(4, 8, 2, 2, 32).mean(3)
     np.testing.assert_allclose(found, np.concatenate(means, -1), atol=1e-4)
@@ -130,7 +130,7 @@ def test_the_model_records_the_stages_that_were_chosen_for_it(data, tmp_path):
 def test_a_shared_scene_is_subtracted_from_the_match(rescored, data):
     model, (a, b, _) = rescored[0], data.arrays["test_pairs"].T
     weights, images = model.runner.get_weights(), data.arrays["test_images"]
-    maps = model.collect("frozen", data.images.load, images)["maps"]
+    maps = model.collect("frozen", data.images.load, images)["maps"][:, 0]
     summary = np.concatenate([maps.mean((1, 2)), np.sqrt(maps.var((1, 2)) + 1e-8)], axis=1)
     summary -= weights["matcher/scene_norm/moving_mean"]
     summary /= np.sqrt(weights["matcher/scene_norm/moving_variance"] + 1e-5)
@@ -207,7 +207,7 @@ def test_rivals_are_the_closest_image_of_each_of_the_closest_identities(seed, mo
 def test_a_batch_holds_the_identities_that_its_first_image_is_mistaken_for(base, data):
     settings = engine.run_settings(**BASE, lookalikes="first")
     mined = copy.copy(data)
-    mined.arrays = data.arrays | base.task.mine(base, settings, data)[0]
+    mined.arrays = data.arrays | base.task.mine(engine.job_engine(data, base), settings, data)[0]
     sampler, rivals = base.task.sampler(settings, mined), mined.arrays["train_rivals"]
     for number in range(12):
         plan = sampler.plan(number, Part())

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
+from pairsight.backbones.resampling import part_weights
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.models.fitted.layouts import part_weights
 from pairsight.tasks.reid.models.fitted.sample import Fold
 from pairsight.tasks.reid.models.fitted.solve import Moments, Rows, stage_projection, unit
 

@@ -21,6 +21,8 @@ set-resources:
     mem_mb: 8000
   # train:
   #   slurm_partition: gpu
+  # encode:
+  #   slurm_partition: gpu
   # mine:
   #   slurm_partition: gpu
   # evaluate:

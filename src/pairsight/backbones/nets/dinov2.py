@@ -8,28 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 from keras import KerasTensor
 
 from pairsight.backbones.nets.parts import Endpoints
 from pairsight.backbones.normalization import NormSettings
+from pairsight.backbones.resampling import bicubic
 
 PATCH, TRAINED_GRID, HEAD_CHANNELS = 14, 37, 64
 EPSILON = 1e-6
 
 Shape = tuple[int | None, ...]
-
-
-def bicubic(old: int, new: int) -> np.ndarray:
-    """The (new, old) matrix of Keys's cubic with a = -0.75, which the weights were trained with."""
-    centres = (np.arange(new) + 0.5) * old / new - 0.5
-    taps = np.floor(centres)[:, None] + np.arange(-1, 3)
-    x = np.abs(taps - centres[:, None])
-    weights = np.where(x <= 1, (1.25 * x - 2.25) * x * x + 1, -0.75 * (x - 1) * (x - 2) ** 2)
-    matrix = np.zeros((new, old), np.float32)
-    np.add.at(matrix, (np.arange(new)[:, None], taps.clip(0, old - 1).astype(int)), weights)
-    return matrix
 
 
 def _gelu(x: tf.Tensor) -> tf.Tensor:

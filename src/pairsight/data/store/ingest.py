@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pairsight.data.audit import describe_copies, without_leaks
 from pairsight.data.lists import Lists, image_columns
 from pairsight.data.pictures import PICTURE, picture_of, signatures
 from pairsight.data.settings import DatasetSettings
-from pairsight.data.shrinking import shrunk_file
+from pairsight.data.shrinking import decoding_side, shrunk_file
 from pairsight.data.store.dataset import Arranged
 from pairsight.data.store.shards import ShardWriter
 from pairsight.errors import Problem, UserError, listing
@@ -26,44 +26,54 @@ from pairsight.progress import progress
 CHUNK = 16
 SHOWN_PROBLEMS = 200
 LARGE = 500 * 500
+SIZING = ("max_side", "reduced_decoding")
+"""The keys that a model keeps to."""
 
 Inspection = tuple[bytes, tuple[int, ...], np.ndarray, np.ndarray | None] | str
 Keep = Callable[[str, bytes], None]
 
 
-def _inspect(reference: str, max_side: int | None) -> Inspection:
+class Sides(NamedTuple):
+    decoded: int | None = None
+    stored: int | None = None
+
+
+WHOLE = Sides()
+
+
+def _inspect(reference: str, sides: Sides) -> Inspection:
     """The bytes to store, and the original's size, picture and outline; or why it is unusable."""
     try:
         content = images.read_source(reference)
-        pixels, unusual = images.decoded(content)
+        pixels, unusual, size = images.decoded(content, sides.decoded)
         picture = picture_of(reference, content, pixels)
     except UserError as error:
         return str(error)
-    outline = copies.outline(pixels) if pixels[..., 0].size > LARGE else None
+    outline = copies.outline(pixels) if size[0] * size[1] > LARGE else None
     # A model is known by the bytes that it trained on, so they must say what it saw.
-    stored = shrunk_file(pixels, max_side) or (images.lossless(pixels) if unusual else content)
-    return stored, pixels.shape[:2], picture, outline
+    stored = shrunk_file(pixels, sides.stored) or (images.lossless(pixels) if unusual else content)
+    return stored, size, picture, outline
 
 
-def _inspect_all(references: list[str], threads: int, max_side: int | None) -> Iterator[Inspection]:
+def _inspect_all(references: list[str], threads: int, sides: Sides) -> Iterator[Inspection]:
     """In order and in parallel, holding only a few chunks of images at a time."""
     window = CHUNK * threads * 4
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(references), window):
             part = references[start : start + window]
             chunks = [part[i : i + CHUNK] for i in range(0, len(part), CHUNK)]
-            for results in pool.map(lambda chunk: [_inspect(r, max_side) for r in chunk], chunks):
+            for results in pool.map(lambda chunk: [_inspect(r, sides) for r in chunk], chunks):
                 yield from results
 
 
 def scan(
-    lists: Lists, keep: Keep | None = None, threads: int | None = None, max_side: int | None = None
+    lists: Lists, keep: Keep | None = None, threads: int | None = None, sides: Sides = WHOLE
 ) -> Lists:
     """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
     references = lists.references()
     names, sizes, outlines, causes = list[str](), [], {}, {}
     pictures = np.empty(len(references), PICTURE)
-    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1), max_side)
+    inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1), sides)
     with progress("Reading images", len(references), "image") as bar:
         for reference, result in zip(references, inspected, strict=True):
             bar.update()
@@ -144,7 +154,8 @@ def checked_scan(
     problem_list: Path | None = None,
 ) -> Lists:
     """`scan`, refusing bad rows unless the dataset skips them, and any split left empty."""
-    scanned = scan(lists, keep, threads, dataset.max_side if keep else None)
+    sides = Sides(decoding_side(dict(dataset)), dataset.max_side if keep else None)
+    scanned = scan(lists, keep, threads, sides)
     if scanned.problems and dataset.on_bad_rows == "stop":
         refuse_bad_rows(scanned.problems, problem_list)
     for split, frame in scanned.frames.items():
@@ -219,7 +230,8 @@ def ingest(
             "notes": arranged.notes,
             "warnings": arranged.warnings,
             "shards": writer.describe(),
-            "meta": arranged.meta | ({"max_side": dataset.max_side} if dataset.max_side else {}),
+            "meta": arranged.meta
+            | {key: value for key, value in dataset if key in SIZING and value},
         }
     write_json(folder / "manifest.json", manifest)
     return manifest

@@ -11,6 +11,7 @@ from pairsight.files import atomic_folder, read_json, write_json
 from pairsight.inference.export.stored import Export
 from pairsight.inference.predictor import Predictor
 from pairsight.inference.runners import with_tensorflow
+from pairsight.progress import ticking
 
 FORMATS = ("onnx", "savedmodel")
 
@@ -45,14 +46,18 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
         raise UserError(f"{predictor.folder} is an export already. Give the model that it is of.")
     folder = output or default_folder(predictor.folder, kind)
     _check_replaceable(folder)
-    with atomic_folder(folder.resolve()) as partial:
+    with atomic_folder(folder.resolve()) as partial, ticking("Exporting", 3) as step:
         model = with_tensorflow(ModelFolder(predictor.folder), predictor.task)
+        step()
         from pairsight.inference.export.formats import WRITERS
         from pairsight.inference.export.functions import functions_of
         from pairsight.inference.export.parity import BATCHES, check_parity
 
         functions = functions_of(model, model.prepare.max_side)
-        differences = check_parity(functions, WRITERS[kind](functions, partial))
+        written = WRITERS[kind](functions, partial)
+        step()
+        differences = check_parity(functions, written)
+        step()
         if model.seen:
             model.seen.write(partial)
         files = sorted(path.name for path in partial.iterdir())

@@ -8,10 +8,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from pairsight.backbones.graphs.session import Session
 from pairsight.core.runner import Arrays
 from pairsight.errors import UserError
 from pairsight.inference.export.functions import Function
-from pairsight.inference.onnx_runner import Session
 
 Exported = Callable[[Arrays], Arrays]
 

@@ -45,6 +45,7 @@ class Export(StoredModel):
                 f"{self.path} is damaged or incomplete ({str(error)[:200]}). Copy the whole "
                 "folder again, or export the model again."
             ) from None
+        facts = description["meta"], description["calibration"]
         return Model(
-            runner, settings, description["meta"], description["calibration"], seen=self.seen
+            runner, settings, *facts, seen=self.seen, identity=lambda: [self.key, "export"]
         )

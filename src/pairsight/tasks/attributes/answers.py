@@ -6,7 +6,6 @@ import numpy as np
 
 from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
-from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.attributes.metrics import THRESHOLD, attribute_metrics, window_metrics
 from pairsight.tasks.attributes.settings import AttributesRun
@@ -52,7 +51,7 @@ def at_chance(metrics: dict[str, float], data: Dataset) -> bool:
 def records(model: Model[AttributesRun], references: list[str]) -> list[dict[str, Any]]:
     classes, names, found = model.meta["classes"], model.meta["attributes"], []
     margin = (1 - model.settings.central_fraction) / 2
-    for batch in model.stream("predict", load, references):
+    for batch in model.stream("predict", model.load, references):
         for row, scores in enumerate(batch["attributes"]):
             record = class_record(batch["probabilities"][row], classes) if classes else {}
             present = sorted(np.flatnonzero(scores >= THRESHOLD), key=(-scores).__getitem__)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from pairsight.core.model import Model, Others
 from pairsight.core.task import Task
-from pairsight.data.images import load
 from pairsight.data.lists import Lists
 from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.evaluation.results import Evaluation
@@ -58,6 +57,6 @@ class Classify(Task[ClassifyDataset, ClassifyRun]):
     def predict(self, model: Model[ClassifyRun], references: list[str]) -> list[Json]:
         return [
             class_record(row, model.meta["classes"])
-            for batch in model.stream("predict", load, references)
+            for batch in model.stream("predict", model.load, references)
             for row in batch["probabilities"]
         ]

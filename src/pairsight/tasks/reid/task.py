@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model
+from pairsight.core.photos import Photos, photos_of
+from pairsight.core.runner import Arrays
 from pairsight.core.sampling import Sampler
 from pairsight.core.task import Task
-from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid import validation
@@ -21,10 +23,10 @@ from pairsight.tasks.reid.models.correspondence import making
 from pairsight.tasks.reid.models.correspondence.settings import CorrespondenceRun, DescriptorRun
 from pairsight.tasks.reid.models.correspondence.warping import Warping
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
-from pairsight.tasks.reid.models.rescorer.making import make_rescorer
+from pairsight.tasks.reid.models.rescorer import making as rescorer
 from pairsight.tasks.reid.models.rescorer.sampler import Frozen
 from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
-from pairsight.tasks.reid.models.trained import adapting, mining, samplers
+from pairsight.tasks.reid.models.trained import adapting, lookalikes, mining, samplers
 from pairsight.tasks.reid.models.trained.lower_maps import with_lower_maps
 from pairsight.tasks.reid.models.trained.settings import TrainedRun
 from pairsight.tasks.reid.settings import ReidRun
@@ -44,7 +46,15 @@ class Reid(Task[ReidDataset, ReidRun]):
     at_chance = staticmethod(validation.at_chance)
     evaluate = staticmethod(evaluate.evaluate)
     add_untrained = staticmethod(untrained.add_untrained)
-    mine = staticmethod(mining.mine)
+
+    def mine(self, engine: Engine, settings: ReidRun, data: Dataset) -> tuple[Arrays, pd.DataFrame]:
+        if isinstance(settings, RescorerRun):
+            return lookalikes.mine(rescorer.embeddings(engine, settings, data), data)
+        return mining.mine(engine.miner(), settings, data)
+
+    def encode(self, engine: Engine, settings: ReidRun, data: Dataset, images: np.ndarray) -> None:
+        assert isinstance(settings, FittedRun)
+        making.encode(engine, settings, data, images)
 
     def validate(self, model: Model[ReidRun], data: Dataset) -> dict[str, float]:
         """Cells are judged once they are whitened, beside the embedding."""
@@ -90,7 +100,7 @@ class Reid(Task[ReidDataset, ReidRun]):
 
     def make_model(self, engine: Engine, settings: ReidRun, data: Dataset) -> TrainingResult[Any]:
         if isinstance(settings, RescorerRun):
-            return make_rescorer(engine, settings, data)
+            return rescorer.make_rescorer(engine, settings, data)
         if isinstance(settings, FittedRun):
             return making.make(engine, settings, data)
         assert isinstance(settings, TrainedRun)
@@ -98,9 +108,9 @@ class Reid(Task[ReidDataset, ReidRun]):
 
     def pictures(self, model: Model[ReidRun], data: Dataset) -> dict[str, list[np.ndarray]]:
         pairs = figures.example_pairs(data.arrays["val_pairs"], 4)
-        encoded = Encoded(model, data.images.load, pairs[:, :2])
+        encoded = Encoded(model, photos_of(data), pairs[:, :2])
         return {"attention": figures.attention_pictures(encoded, data, pairs)}
 
     def predict(self, model: Model[ReidRun], references: list[str]) -> list[Json]:
-        embeddings = model.collect("embed", load, references)["embedding"]
+        embeddings = model.collect("embed", Photos(model.load), references)["embedding"]
         return [{"embedding": row} for row in embeddings.tolist()]

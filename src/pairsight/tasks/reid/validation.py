@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from pairsight.core.model import Model
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid.data.facts import across_visits, together
@@ -53,7 +54,7 @@ def _encoded(model: Model[ReidRun], data: Dataset) -> Encoded:
     images = data.arrays["val_images"], data.arrays["val_pairs"][:, :2]
     if "lower_maps" in data.arrays:
         return EncodedFromLower(model, data.arrays, *images)
-    encoded = Encoded(model, data.images.load, *images)
+    encoded = Encoded(model, photos_of(data), *images)
     if "unseen_embeddings" in data.arrays:  # A rescorer's base has learnt from these images.
         encoded.features["embedding"] = data.arrays["unseen_embeddings"][encoded.images]
     return encoded

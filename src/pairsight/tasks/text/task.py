@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from pairsight.core.model import Model
 from pairsight.core.task import Task
-from pairsight.data.images import load
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.text import arrange, lists, sampler
@@ -38,7 +37,7 @@ class Text(Task[TextDataset, TextRun]):
 
     def predict(self, model: Model[TextRun], references: list[str]) -> list[Json]:
         options = model.settings.evaluation
-        found = (decode(maps, options) for maps in score_maps(model, load, references))
+        found = (decode(maps, options) for maps in score_maps(model, model.load, references))
         return [
             {
                 "words": len(boxes.scores),

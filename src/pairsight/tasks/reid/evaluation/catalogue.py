@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import bootstrap
 from pairsight.tasks.reid.data.identities import Members
@@ -56,7 +57,7 @@ class Trial:
         self.gallery = self.gallery.where(self.gallery.identities != JUNK)
         others, pairs = (
             _others(data, MOST_OTHERS // self.share),
-            EncodedOnDemand(model, data.images.load),
+            EncodedOnDemand(model, photos_of(data)),
         )
         self.enlarged, pairs.parts = bool(len(others)), [encoded]
         self.images = np.concatenate([self.gallery.images, others, encoded.images])

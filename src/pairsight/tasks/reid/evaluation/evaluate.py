@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.core.model import Model, Others
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation.results import Evaluation
@@ -180,7 +181,7 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
     search = Search.of(data, options)
     searched, paired = search.images() if search else [], data.arrays["test_pairs"][:, :2]
     method = "encode_with_untrained" if SHOWS_UNTRAINED in model.runner.traits else "encode"
-    encoded = Encoded(model, data.images.load, paired, *searched, method=method)
+    encoded = Encoded(model, photos_of(data), paired, *searched, method=method)
     encoded = Remembering(encoded) if RESCORES in model.runner.traits else encoded
     pixels = _raw_pixels(data, encoded.images)
     evaluation = _verify(encoded, data, options, pixels)
@@ -188,7 +189,7 @@ def evaluate(model: Model[ReidRun], data: Dataset, others: Others) -> Evaluation
         embedder = encoded
         if options.shortlist_run:
             embedder = Encoded(
-                others(options.shortlist_run), data.images.load, *searched, method="embed"
+                others(options.shortlist_run), photos_of(data), *searched, method="embed"
             )
         _add_ranking(evaluation, search, encoded, data, embedder.embeddings, pixels)
     evaluation.headline += [key for key in evaluation.metrics if key.endswith("_negatives")]

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from pairsight.core.model import Model
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.errors import UserError
 from pairsight.evaluation import bootstrap
@@ -93,5 +94,5 @@ def add_untrained(
     data = with_fair_pairs(data, model.seen)
     search = Search.of(data, settings.evaluation)
     images = [data.arrays["test_pairs"][:, :2], *(search.images() if search else ())]
-    encoded = Encoded(backbone, data.images.load, *images, method="untrained")
+    encoded = Encoded(backbone, photos_of(data), *images, method="untrained")
     compare_each(evaluation, settings, data, encoded)

@@ -30,10 +30,9 @@ def _checked(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _roc(scores: np.ndarray, same: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """FAR and TAR from (0, 0) to (1, 1), and the falling thresholds, the first infinite."""
-    from sklearn.metrics import roc_curve
-
-    far, tar, thresholds = roc_curve(same, scores, drop_intermediate=False)
-    return far, tar, thresholds
+    levels, places = np.unique(-scores, return_inverse=True)
+    far, tar = (np.append(0, np.bincount(places, kind).cumsum()) for kind in (~same, same))
+    return far / far[-1], tar / tar[-1], np.append(np.inf, -levels)
 
 
 def verification_metrics(

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pairsight.backbones.resampling import part_weights
 from pairsight.data.store.dataset import Dataset
 from pairsight.evaluation import bootstrap
 from pairsight.files import Json
@@ -14,18 +15,20 @@ from pairsight.tasks.reid.settings import ReidRun
 from pairsight.tasks.reid.validation import some_of
 
 IMAGES, SIDE, CELLS, ANGLES = 800, 48, 6, 8
+_CELL_MEANS = part_weights([(CELLS, CELLS)], SIDE, SIDE).astype(float)
 HARMLESS = 0.03
 """The share of the wrong photos that a right one may fall behind, once it is mirrored."""
 
 
 def _edges(image: np.ndarray) -> np.ndarray:
     """For each cell of a grid, the strength of its edges at each angle. Nothing here is learnt."""
-    grey = cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA).mean(axis=2)
-    down, across = np.gradient(grey)
-    angles = np.arctan2(down, across)[..., None] - np.pi * np.arange(ANGLES) / ANGLES
-    strengths = np.hypot(down, across)[..., None] * np.cos(angles) ** 16
-    cells = strengths.reshape(CELLS, SIDE // CELLS, CELLS, -1, ANGLES).mean(axis=(1, 3))
-    return np.asarray(unit(np.sqrt(cells)).ravel())
+    grey = cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA) @ np.full(3, 1 / 3)
+    slopes = np.reshape(np.gradient(grey), (2, -1)).T
+    lengths, angles = np.hypot(*slopes.T)[:, None], np.pi * np.arange(ANGLES) / ANGLES
+    agreement = slopes / lengths.clip(1e-9) @ [np.sin(angles), np.cos(angles)]
+    for _ in range(4):  # To the 16th power.
+        agreement *= agreement
+    return unit(np.sqrt(_CELL_MEANS @ (lengths * agreement))).reshape(CELLS, CELLS, ANGLES)
 
 
 def harm(data: Dataset) -> float:
@@ -33,9 +36,10 @@ def harm(data: Dataset) -> float:
     members = Members.from_arrays(data.arrays, "train")
     members = members.where(np.bincount(members.identities)[members.identities] > 1)
     members = across_visits(members.where(some_of(members, IMAGES)), data.facts)
-    both = [[_edges(p), _edges(p[:, ::-1].copy())] for p in map(data.images.load, members.images)]
+    edges = np.array([_edges(data.images.load(image)) for image in members.images])
+    both = edges, edges[:, :, ::-1][..., -np.arange(ANGLES)]
     # Without their mean, the way that all subjects face says nothing.
-    plain, mirrored = (unit(side - side.mean(axis=0)) for side in np.transpose(both, (1, 0, 2)))
+    plain, mirrored = (unit((side - side.mean(axis=0)).reshape(len(side), -1)) for side in both)
     same = members.identities[:, None] == members.identities
     matches = same & ~together(members)
     matches = matches if matches.any() else same & ~np.eye(len(same), dtype=bool)

@@ -16,6 +16,7 @@ import numpy as np
 
 from pairsight import formats
 from pairsight.core.model import Model
+from pairsight.core.photos import Photos
 from pairsight.core.settings import RunSettings
 from pairsight.data import images
 from pairsight.data.pictures import PICTURE, picture_of
@@ -31,7 +32,7 @@ from pairsight.files import (
 )
 from pairsight.progress import progress
 from pairsight.signals import exit_on_signals
-from pairsight.tasks.reid.encoding import HAS_CELLS
+from pairsight.tasks.reid.encoding import HAS_CELLS, RESCORES
 from pairsight.tasks.reid.retrieval.cell_index import records
 
 INDEXES_TO_REUSE = 8
@@ -59,22 +60,22 @@ class Entry:
         return False
 
 
-def _stored(file: Path, model_key: str) -> tuple[Json, ByDigest, ByDigest]:
-    """The header and, if it is this model's, the embeddings and any pictures."""
+def _stored(file: Path, model_key: str, side: int | None) -> tuple[Json, ByDigest, ByDigest]:
+    """The header, the embeddings if they are this model's, and any pictures at this `side`."""
     with np.load(file, allow_pickle=False) as stored:
         header = formats.migrated("index", from_json(stored["header"].tobytes()), file)
-        if header["model"] != model_key:
-            return header, {}, {}
         digests = [digest for _, digest in header["images"].values()]
-        vectors = dict(zip(digests, stored["embeddings"], strict=True))
-        return header, vectors, dict(zip(digests, stored.get("pictures", ()), strict=False))
+        vectors = stored["embeddings"] if (own := header["model"] == model_key) else ()
+        pictures = stored.get("pictures", ()) if header.get("side") == side else ()
+        by_digest = dict(zip(digests, vectors, strict=own))
+        return header, by_digest, dict(zip(digests, pictures, strict=False))
 
 
 class GalleryIndex:
     """Making one needs no model; `update` then encodes what is new.
 
     `sources` are the folders, lists or files from which the `references` came. An index that is not
-    `kept` has no file.
+    `kept` has no file. `side` is that of `images.decoded`.
     """
 
     def __init__(
@@ -84,8 +85,9 @@ class GalleryIndex:
         model_key: str,
         file: Path | None = None,
         kept: bool = True,
+        side: int | None = None,
     ) -> None:
-        self.model_key, self._chosen = model_key, file is not None
+        self.model_key, self.side, self._chosen = model_key, side, file is not None
         self._home = sources[0] if os.path.isdir(sources[0]) else os.sep
         name = value_digest(
             [*map(os.path.realpath, sources), model_key, *formats.stamp("index").values()]
@@ -108,7 +110,7 @@ class GalleryIndex:
 
     def _read(self, file: Path) -> None:
         try:
-            header, self._vectors, self._pictures = _stored(file, self.model_key)
+            header, self._vectors, self._pictures = _stored(file, self.model_key, self.side)
         except _UNREADABLE:
             # A file that the user named may be something else of theirs.
             if self._chosen:
@@ -129,7 +131,8 @@ class GalleryIndex:
             wanted = {entry.digest for entry in self._new()}
             for file in sorted(others, key=os.path.getmtime, reverse=True)[:INDEXES_TO_REUSE]:
                 with suppress(UserError, *_UNREADABLE):
-                    self._take(wanted, *_stored(file, self.model_key)[1:] if wanted else ({}, {}))
+                    if wanted:
+                        self._take(wanted, *_stored(file, self.model_key, self.side)[1:])
 
     def _take(self, wanted: set[str], vectors: ByDigest, pictures: ByDigest) -> None:
         for own, other in (self._vectors, vectors), (self._pictures, pictures):
@@ -178,7 +181,7 @@ class GalleryIndex:
         def inspect(entry: Entry) -> tuple[np.ndarray | str, bool]:
             try:
                 content = images.read_source(entry.path)
-                pixels, unusual = images.decoded(content)
+                pixels, unusual, _ = images.decoded(content, self.side)
                 if unusual:  # An index without pictures is of 0.1, which saw other pixels.
                     self._vectors.pop(entry.digest, None)
                 return picture_of(entry.path, content, pixels), entry.holds()
@@ -211,13 +214,19 @@ class GalleryIndex:
         new, due = [e for e in self._new() if e not in changed], time.monotonic() + SAVE_EVERY
 
         def load(entry: Entry) -> np.ndarray:
-            pixels = images.load(entry.path)
+            pixels = images.load(entry.path, self.side)
             changed.extend([] if entry.holds() else [entry])
             return pixels
 
-        batches = (batch["embedding"] for batch in model.stream("embed", load, new))
-        if HAS_CELLS in model.runner.traits:
-            batches = (records(b, model.calibration) for b in model.stream("encode", load, new))
+        photos = Photos(load, lambda entry: int(self._pictures[entry.digest]["content"]))
+        # Evaluation asks for `encode` too, and then finds these in the feature cache.
+        matches = {RESCORES} == {RESCORES, HAS_CELLS} & (traits := model.runner.traits)
+        batches = (
+            records(batch, model.calibration) if HAS_CELLS in traits else batch["embedding"]
+            for batch in (
+                model.stream("embed" if matches else "encode", photos, new) if new else ()
+            )
+        )
         for entry, row in zip(new, chain.from_iterable(batches), strict=True):
             if entry not in changed:
                 self._vectors[entry.digest] = row
@@ -256,6 +265,7 @@ class GalleryIndex:
         if not (self.file and done) or (self._saved and listing == self._stored):
             return
         header = {**formats.stamp("index"), "model": self.model_key, "images": listing}
+        header |= {"side": self.side} if self.side else {}
         try:
             with atomic_file(self.file) as partial, partial.open("wb") as stream:
                 np.savez(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pairsight.data.lists import Lists, image_columns
+from pairsight.data.shrinking import decoding_side
 from pairsight.errors import UserError
 from pairsight.inference.inputs import is_one_image, listed, read_image_list, without_split_cautions
 from pairsight.inference.predictor import Keys, Location, Predictor
@@ -51,7 +52,8 @@ class Inputs(ExitStack):
     ) -> Collection:
         file = None if index is None else Path(index).expanduser()
         references = rows[image_columns(rows)].to_numpy(object).ravel()
-        stored = GalleryIndex(sources, references, self.predictor.stored.key, file, indexed)
+        key, side = self.predictor.stored.key, decoding_side(self.predictor.description["meta"])
+        stored = GalleryIndex(sources, references, key, file, indexed, side)
         self.collections.append(Collection(sources[0], rows, lists, dataset, stored))
         return self.collections[-1]
 

@@ -76,7 +76,7 @@ def _parts(title: str, strips: list[Strip]) -> Iterator[tuple[str, list[Strip], 
 
 def _thumbnails(references: list[str], height: int) -> dict[str, _Thumbnail]:
     def make(reference: str) -> _Thumbnail:
-        pixels = drawing.thumbnail(images.load(reference), height)
+        pixels = drawing.thumbnail(images.load(reference, 4 * height), height)
         return _Thumbnail(Picture.of(pixels).jpeg, pixels.shape[1])
 
     made = {}

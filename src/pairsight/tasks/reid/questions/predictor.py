@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairsight.core.model import Model
+from pairsight.core.photos import Photos
 from pairsight.core.settings import RunSettings
 from pairsight.data.settings import DatasetSettings
+from pairsight.data.shrinking import decoding_side
 from pairsight.errors import UserError
 from pairsight.inference.export.stored import Export
 from pairsight.inference.onnx_runner import OnnxRunner
@@ -59,13 +61,16 @@ class PairPredictor(Predictor):
         alone = isinstance(self.stored, Export)
         return replace(model, runner=ExportedPairRunner(model.runner, self.calibration, alone))
 
+    def _pixels(self, source: Source) -> np.ndarray:
+        return pixels(source, decoding_side(self.description["meta"]))
+
     def embed(self, images: Sources) -> np.ndarray:
         sources = as_list(images)
-        return self.model.collect("embed", pixels, sources)["embedding"]
+        return self.model.collect("embed", Photos(self._pixels), sources)["embedding"]
 
     def encode(self, images: Sources) -> dict[str, np.ndarray]:
         sources = as_list(images)
-        return self.model.collect("encode", pixels, sources)
+        return self.model.collect("encode", Photos(self._pixels), sources)
 
     def _scores(self, a: list[Source], b: list[Source]) -> np.ndarray:
         keys = [name_of(source) or id(source) for source in (*a, *b)]
@@ -88,8 +93,8 @@ class PairPredictor(Predictor):
         ]
 
     def compare(self, a: Source, b: Source) -> Record:
-        first = pixels(a)
-        pair, itself = self.compare_pairs([first, first], [pixels(b), first])
+        first = self._pixels(a)
+        pair, itself = self.compare_pairs([first, first], [self._pixels(b), first])
         population = max(2, self.description["meta"].get("identities", 2))
         (many,) = among_many(
             np.array([pair["score"]]), self.calibration, population, itself["score"]
@@ -105,7 +110,7 @@ class PairPredictor(Predictor):
     def explain(self, a: Source, b: Source) -> np.ndarray:
         from pairsight.tasks.reid.questions.explanation import draw_explanation
 
-        pair = [pixels(a), pixels(b)]
+        pair = [self._pixels(a), self._pixels(b)]
         return draw_explanation(self.model, pair)
 
     def _inputs(self, root: Location | None, settings: Keys | None) -> Inputs:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pairsight.core.model import Model
+from pairsight.core.photos import Photos
 from pairsight.core.settings import RunSettings
-from pairsight.data.images import load
 from pairsight.tasks.reid.encoding import HAS_CELLS, RESCORES, EncodedOnDemand, cell_scorer, compare
 from pairsight.tasks.reid.questions.collection import Collection
 from pairsight.tasks.reid.retrieval import cell_index
@@ -35,7 +35,7 @@ def scorer_of(
         return Scorer(embeddings, lambda a, b: compare(model, features, features, a, b)["score"])
     # A matcher's maps are hundreds of times an embedding's size, so the index omits them.
     images = [image for part in every for image in part.images]
-    encoded = EncodedOnDemand(model, lambda row: load(images[row]))
+    encoded = EncodedOnDemand(model, Photos(lambda row: model.load(images[row])))
     if asked:
         vectors.append(encoded.embeddings(np.arange(len(images))[-len(asked.images) :]))
     usual = SHORTLIST if asked else MUTUAL_SHORTLIST

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pairsight.data.neighbours import Hidden, best_of, in_order, nearest
+from pairsight.tasks.reid.retrieval import mutual
 
 PAIRS_AT_ONCE = 1 << 13
 SHORTLIST = 100
@@ -76,6 +77,9 @@ class Scorer:
     def _nearest(
         self, queries: np.ndarray, gallery: np.ndarray, count: int, hidden: Hidden | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        own = isinstance(hidden, tuple) and all(side is queries for side in (gallery, *hidden))
+        if own and len(queries) in mutual.SUITED and len(np.unique(queries)) == len(queries):
+            return mutual.nearest_others(self._rows(queries), count)
         return nearest(self._rows(queries), self._rows(gallery), count, hidden)
 
     def _by_table(

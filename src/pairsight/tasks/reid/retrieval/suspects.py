@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import median_abs_deviation
 
 from pairsight.tasks.reid.retrieval.levels import Levels
 from pairsight.tasks.reid.retrieval.scorer import Scorer
+from pairsight.tasks.reid.retrieval.spread import robust_deviation
 
 BEST_FEW = 2
 NEIGHBOURS, FEW = 100, 10
@@ -95,6 +95,6 @@ def find_suspects(
         )
         score[learnt] = usual + (score[learnt] - mid) * spread / wide
     finite = score[suggested >= 0] if (suggested >= 0).any() else np.zeros(1)
-    outlying = np.median(finite) + DEVIATIONS * median_abs_deviation(finite, scale="normal")
+    outlying = np.median(finite) + DEVIATIONS * robust_deviation(finite)
     merges = _merges(levels, identities, own, (high, low))
     return Suspects(score, max(LEAST_LIKELY, float(outlying)), suggested, near, merges)

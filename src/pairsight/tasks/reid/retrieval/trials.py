@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 
 from pairsight.tasks.reid.retrieval.probability import evidence
 from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, Scorer
+from pairsight.tasks.reid.retrieval.spread import robust_deviation
 
 OUTLYING, MOST_TWINS = 3, 0.05
 """In robust standard deviations; and as a share of the individuals."""
@@ -112,7 +112,7 @@ class Trials:
         if (trials := self._plain) is None or len({*trials.individuals}) < 5:
             return []
         gaps = np.log(np.maximum(self.scorer.perfect() - trials.best, 1e-4))
-        limit = np.median(gaps) - OUTLYING * median_abs_deviation(gaps, scale="normal")
+        limit = np.median(gaps) - OUTLYING * robust_deviation(gaps)
         close = np.flatnonzero((gaps < limit) & (trials.best >= self.twin_score))
         pairs = np.sort([trials.individuals, trials.closest], axis=0).T[
             close[np.argsort(gaps[close])]

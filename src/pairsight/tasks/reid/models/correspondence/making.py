@@ -23,12 +23,13 @@ from pairsight.tasks.reid.models.correspondence.probe import Probe
 from pairsight.tasks.reid.models.correspondence.settings import (
     FINE,
     LEAST_SIDE,
+    WIDTH,
     CorrespondenceRun,
     DescriptorRun,
     LocalSettings,
     has_cells,
 )
-from pairsight.tasks.reid.models.fitted.auto import search_and_fit
+from pairsight.tasks.reid.models.fitted.auto import fill_cache, search_and_fit
 from pairsight.tasks.reid.models.fitted.candidates import Score
 from pairsight.tasks.reid.models.fitted.pinning import pinned
 from pairsight.tasks.reid.models.fitted.sample import Fold
@@ -70,10 +71,12 @@ def _descriptor_run(run: CorrespondenceRun, data: Dataset) -> DescriptorRun:
     return DescriptorRun.model_validate(shared | recipe | own | {"gives_up": False})
 
 
+def _stages_above_cells(backbone: str) -> list[str]:
+    return [name for name, stride in get_backbone(backbone).endpoints.items() if stride > FINE]
+
+
 def _learn(engine: Engine, run: DescriptorRun, data: Dataset) -> Model[DescriptorRun]:
     """No label is read."""
-    from pairsight.backbones.build import scopes_through  # It imports Keras.
-
     images = np.union1d(data.arrays["train_images"], data.arrays["val_images"])
     images = np.sort(np.random.default_rng(run.seed).permutation(images)[:WARPED_IMAGES])
     finder, data = engine.start(run), copy.copy(data)
@@ -81,7 +84,12 @@ def _learn(engine: Engine, run: DescriptorRun, data: Dataset) -> Model[Descripto
     kernel = foreground.solve(maps)
     data.arrays = data.arrays | {"warped_images": images, "foreground": (maps @ kernel)[..., 0]}
     own = {n: w for n, w in engine.weights(finder).items() if n.startswith("local/backbone/")}
-    spread = np.median([array.std() for name, array in own.items() if name.endswith("kernel")])
+    above = tuple(f"local/backbone/{stage}/" for stage in _stages_above_cells(run.backbone))
+    kernels = [w for n, w in own.items() if n.endswith("kernel") and not n.startswith(above)]
+    spread = np.median([kernel.std() for kernel in kernels])
+    engine.start_tensorflow()
+    from pairsight.backbones.build import scopes_through
+
     stem = scopes_through(run.backbone, get_backbone(run.backbone).pyramid[0], run.image_size)
     changes = {
         "freeze": ["local/finder", *(f"local/backbone/{scope}" for scope in stem)],
@@ -161,17 +169,31 @@ class _Judged:
         }
 
 
+@dataclass(frozen=True)
+class _Way:
+    run: CorrespondenceRun
+    cells: DescriptorRun
+    optional: bool
+    probe_seconds: float
+
+    @property
+    def plain(self) -> FittedRun:
+        size = self.run.fit.input_size or self.cells.image_size
+        return with_fit(FittedRun.like(self.run), input_size=size)
+
+    def seconds(self, data: Dataset) -> float:
+        """Of learning and judging the cells, and of the test."""
+        tested = len(data.sizes) - len(data.arrays["train_images"])
+        return self.probe_seconds * (7 + int(self.cells.steps or 0) / 30 + min(tested, 1000) / 50)
+
+
 def _value(trial: Json) -> float:
     return float(trial["mAP"] + trial["rank1"]) / 2
 
 
-def _with_cells(
-    engine: Engine, run: CorrespondenceRun, cells_run: DescriptorRun, data: Dataset, optional: bool
-) -> TrainingResult[FittedRun]:
-    from pairsight.tasks.reid.models.correspondence.network import WIDTH  # It imports Keras.
-
-    plain = with_fit(FittedRun.like(run), input_size=run.fit.input_size or cells_run.image_size)
-    result, best = search_and_fit(engine, plain, data, may_train=False)
+def _with_cells(engine: Engine, way: _Way, data: Dataset) -> TrainingResult[FittedRun]:
+    run, cells_run, optional = way.run, way.cells, way.optional
+    result, best = search_and_fit(engine, way.plain, data, way.seconds(data))
     started, learner = time.perf_counter(), _learn(engine, cells_run, data)
     judged = _Judged.of(learner, best, data, WIDTH)
     dated = all(is_dated(fold.members, data.facts) for fold in judged.folds)
@@ -206,22 +228,33 @@ def _with_cells(
     return TrainingResult[FittedRun](model, result.learner or learner, facts)
 
 
-def make(engine: Engine, settings: FittedRun, data: Dataset) -> TrainingResult[FittedRun]:
-    """`fitted` as it is, `correspondence` with cells, and `auto` with them where they pay."""
+def _way(engine: Engine, settings: FittedRun, data: Dataset) -> _Way | None:
+    """None for `fitted`, and for `auto` where a probe finds no patterns."""
     if isinstance(settings, CorrespondenceRun):
         run, optional = settings, False
     else:
         pixels = np.median(data.sizes[data.arrays["train_images"]].prod(axis=1, dtype=float))
         possible = pixels >= LEAST_PIXELS and any(has_cells(view.name) for view in settings.views())
         if not (settings.effort and settings.patterns and possible):
-            return search_and_fit(engine, settings, data)[0]
+            return None
         run, optional = CorrespondenceRun.like(settings, local=LocalSettings()), True
-    cells_run, upright = _descriptor_run(run, data), run.local.upright
+    cells_run, upright, started = _descriptor_run(run, data), run.local.upright, time.perf_counter()
     if optional or upright is None:
         probe = Probe(engine, cells_run, data)
         if optional and not probe.promising():
-            return search_and_fit(engine, settings, data)[0]
+            return None
         upright = probe.upright()
-    return _with_cells(
-        engine, run, cells_run.model_copy(update={"upright": upright}), data, optional
-    )
+    cells_run = cells_run.model_copy(update={"upright": upright})
+    return _Way(run, cells_run, optional, max(time.perf_counter() - started, 1))
+
+
+def make(engine: Engine, settings: FittedRun, data: Dataset) -> TrainingResult[FittedRun]:
+    """`fitted` as it is, `correspondence` with cells, and `auto` with them where they pay."""
+    way = _way(engine, settings, data)
+    return _with_cells(engine, way, data) if way else search_and_fit(engine, settings, data)[0]
+
+
+def encode(engine: Engine, settings: FittedRun, data: Dataset, images: np.ndarray) -> None:
+    """Put what the fit will ask of these images in the feature cache."""
+    way = _way(engine, settings, data)
+    fill_cache(engine, way.plain if way else settings, data, images)

@@ -8,31 +8,30 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pairsight.backbones.build import build_backbone
+from pairsight.backbones.build import build_backbone, resized
 from pairsight.backbones.normalization import NormSettings
 from pairsight.backbones.settings import WeightSettings
-from pairsight.backbones.sizes import Size, fitting_size
+from pairsight.backbones.sizes import Size
 from pairsight.core.network import Network, Objective, Signature
 from pairsight.core.replicas import Tensor, gather, mean_share
 from pairsight.tasks.reid import encoding
 from pairsight.tasks.reid.matchers.base import Features, unit_length
+from pairsight.tasks.reid.models.correspondence.choice import BLOCK, Choice, finder_size
 from pairsight.tasks.reid.models.correspondence.settings import (
     COARSE,
     FINE,
+    WIDTH,
     CorrespondenceRun,
     DescriptorRun,
     endpoint_at,
 )
-from pairsight.tasks.reid.models.fitted.network import FittedNetwork, resized
+from pairsight.tasks.reid.models.fitted.network import FittedNetwork
 from pairsight.tasks.reid.retrieval import cells as rule
 
-CONTEXT, LEARNT, WIDTH = 128, 64, 48
-"""Channels: of the layer that sees a cell's surroundings, of a learnt cell, and of a stored one."""
+CONTEXT, LEARNT = 128, 64
+"""Channels: of the layer that sees a cell's surroundings, and of a learnt cell."""
 SURROUNDINGS = 5
 """A cell loses the mean of this many cells square, which tells the body part and not the coat."""
-FINDER_PIXELS = 128 * 192
-KEPT_SHARE, MOST_ASKING, BLOCK = 0.4, 464, 16
-"""Of the grid. The asking cells are a multiple of the block."""
 TEMPERATURE, SAME_PLACE, IN_VIEW = 0.07, 8, 6
 """The last two are in pixels."""
 
@@ -47,27 +46,16 @@ def _centred(maps: Tensor) -> Tensor:
     return maps - tf.reduce_mean(maps, -1, keepdims=True)
 
 
-def _spreading(old: Size, new: Size) -> np.ndarray:
-    """The (old cells, new cells) matrix of a smooth enlargement."""
-    sides = []
-    for few, many in zip(old, new, strict=True):
-        weights = np.exp(-2 * (np.arange(few)[:, None] + 0.5 - np.arange(many) * few / many) ** 2)
-        sides.append(weights / weights.sum(axis=0))
-    return np.kron(*sides).astype(np.float32)
-
-
 class Cells(keras.layers.Layer):
     def __init__(self, name: str, weights: WeightSettings, size: Size, norm: NormSettings) -> None:
         super().__init__(name="local", dtype="float32")
-        pixels = min(FINDER_PIXELS, size[0] * size[1])
-        height, width = (max(side, 4 * COARSE) for side in fitting_size(np.array([size]), pixels))
         self.size, self.stages = size, tuple(str(endpoint_at(name, s)) for s in (FINE, COARSE))
         shared: dict[str, Any] = {"norm": replace(norm, frozen=True), "weights": weights}
         self.backbone = build_backbone(
             name, endpoints=self.stages[:1], image_size=(None, None), **shared
         )
         self.finder = build_backbone(
-            name, endpoints=self.stages[1:], image_size=(height, width), scope="finder", **shared
+            name, endpoints=self.stages[1:], image_size=finder_size(size), scope="finder", **shared
         )
         fine, coarse = (
             model.output[stage].shape[-1]
@@ -102,15 +90,10 @@ class Cells(keras.layers.Layer):
         """The cells of `maps` most like foreground, on each of `ASKING` lattices in turn."""
         coarse, grid = self.coarse(images), tuple(maps.shape[1:3])
         few = tf.reshape(coarse @ self.foreground, (-1, coarse.shape[1] * coarse.shape[2]))
-        likeness = few @ _spreading(tuple(coarse.shape[1:3]), grid)
-        places = np.indices(grid).reshape(2, -1).T
-        count = BLOCK * max(1, round(KEPT_SHARE * len(places) / rule.ASKING / BLOCK))
-        # Even a blank picture has no ties, which two runtimes would break differently.
-        ranking = likeness - np.hypot(*(places / grid - [0.47, 0.513]).T).astype(np.float32) / 20
-        kept = []
-        for lattice in range(rule.ASKING):
-            off = 1e3 * (places.sum(axis=1) % rule.ASKING != lattice).astype(np.float32)
-            best = tf.math.top_k(ranking - off, min(count, MOST_ASKING)).indices
+        choice = Choice(tuple(coarse.shape[1:3]), grid)
+        likeness, places, kept = few @ choice.spreading(), choice.places, []
+        for handicaps in choice.handicaps():
+            best = tf.math.top_k(likeness - handicaps, choice.count).indices
             # In the grid's order, which the last digit of a likeness cannot change.
             kept.append(tf.math.top_k(tf.cast(best, tf.float32), best.shape[1]).values)
         own = tf.cast(tf.concat(kept, 1), tf.int32)

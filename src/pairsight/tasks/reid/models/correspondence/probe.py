@@ -7,6 +7,7 @@ import numpy as np
 
 from pairsight.backbones.sizes import fitting_size
 from pairsight.core.engine import Engine
+from pairsight.core.runner import DirectRunner
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.models.correspondence import foreground, judging
 from pairsight.tasks.reid.models.correspondence.settings import LEAST_SIDE, DescriptorRun
@@ -30,6 +31,8 @@ class Probe:
             max(n, LEAST_SIDE) for n in fitting_size(np.array([run.image_size]), pixels)
         )
         self.model = engine.start(run.model_copy(update={"image_size": (height, width)}))
+        if isinstance(self.model.runner, DirectRunner):  # Nothing of a probe is kept.
+            self.model.runner.int8 = frozenset([run.backbone])
         pool, self.load = pooled_members(data), data.images.load
         members = pool.where(judging.across_many_visits(pool, IMAGES))
         self.fold = Fold(members, np.ones(len(members), bool))

@@ -12,6 +12,8 @@ from pairsight.tasks.reid.settings import ReidRun
 FINE, COARSE = 8, 16
 """The strides of the cells, and of the maps that find the foreground."""
 LEAST_SIDE, MOST_SIDE = 64, 2000
+WIDTH = 48
+"""Of a stored cell."""
 
 
 class LocalSettings(Settings):
@@ -56,6 +58,9 @@ class CorrespondenceRun(FittedRun):
         own = {} if weights.source == "none" else {name: weights}
         return super().starting_weights() | own
 
+    def direct_runner(self) -> None:
+        return None
+
     def check(self) -> None:
         super().check()
         name, weights = self.local_backbone()
@@ -73,3 +78,10 @@ class DescriptorRun(ReidRun):
     """The training of the cells, which a user's run leads to. No config has one."""
 
     upright: bool = True
+
+    def direct_runner(self) -> str | None:
+        written = get_backbone(self.backbone).graph
+        return written and "pairsight.tasks.reid.models.correspondence.runner:UntrainedCells"
+
+    def direct_scopes(self) -> list[tuple[str, str]]:
+        return [(self.backbone, "local/backbone/")]

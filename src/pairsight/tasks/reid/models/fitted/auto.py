@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
+import numpy as np
 import yaml
 
 from pairsight.core.engine import Engine, TrainingResult
@@ -26,6 +27,8 @@ from pairsight.tasks.reid.models.fitted.sources import (
 from pairsight.tasks.reid.models.trained.samplers import make_sampler
 
 BATCH = 32
+SEARCH_SECONDS, STEP_PASSES = 0.005, 10
+"""For each image of the sample and backbone; and an image's training, in frozen passes."""
 TRANSFERS = 0.03
 """Where further backbones add less mAP than this, the images are foreign to them."""
 SOLVED = 0.9
@@ -58,6 +61,9 @@ def _minutes(seconds: float) -> str:
 
 
 class _Search:
+    further_seconds = 0.0
+    """Of work that follows the fit, for the estimate."""
+
     def __init__(self, engine: Engine, settings: FittedRun, data: Dataset) -> None:
         self.engine, self.settings, self.fit, self.data = engine, settings, settings.fit, data
         self.sample, self.probes = Sample(data, settings.seed), probes(settings, data)
@@ -71,16 +77,12 @@ class _Search:
 
     def estimate(self) -> None:
         each = [self.encoder.seconds_per_image(run) for run in self.probes]
-        sample, pool = len(self.sample.members), len(self.sample.pool)
-        least = most = sum(each) * pool + sample / 100
-        if self.effort:
-            scale = max(self.effort.scales, default=1)
-            passes = sum(self.effort.scales) + scale * self.effort.mirror
-            most += sum(each) * (sample * passes + (pool - sample) * (passes and 2 * scale - 1))
-            # A step costs about three passes, and a training that wins may be repeated.
-            most += 2 * self.effort.steps * BATCH * 3 * min(each) * scale
-        span = _minutes(least) + f" to {_minutes(most)}, by what wins" * (most > least)
-        log.info("Estimated time for the fit to %s images: %s.", f"{pool:,}", span)
+        sample, images = len(self.sample.members), len(self.data.sizes)
+        seconds = sum(each) * images + sample * SEARCH_SECONDS * len(each) + self.further_seconds
+        if self.effort and self.effort.finetunes:
+            seconds += sum(each) * sample * (self.effort.scales[0] + self.effort.mirror)
+            seconds += self.effort.steps * BATCH * STEP_PASSES * min(each)
+        log.info("Estimated time for %s images: about %s.", f"{images:,}", _minutes(seconds))
 
     def tune(self) -> None:
         self.selection.try_layouts()
@@ -184,12 +186,13 @@ class _Search:
 
 
 def search_and_fit(
-    engine: Engine, settings: FittedRun, data: Dataset, may_train: bool = True
+    engine: Engine, settings: FittedRun, data: Dataset, further_seconds: float = 0
 ) -> tuple[TrainingResult[FittedRun], Score]:
-    """Also the winner's scores on held-out individuals."""
+    """Also the winner's held-out scores. If more work follows, `quick` never trains."""
     search = _Search(engine, settings, data)
+    search.further_seconds = further_seconds
     if search.effort:
-        search.automatic(search.effort, may_train)
+        search.automatic(search.effort, may_train=not further_seconds)
     else:
         search.as_given()
     search.encoder.close()
@@ -201,3 +204,10 @@ def search_and_fit(
     facts: Json = {"trials": search.selection.trials, "pinned": config}
     learner = next(filter(None, (source.learner for source in best.candidate.stages)), None)
     return TrainingResult(model, learner, facts), best
+
+
+def fill_cache(engine: Engine, settings: FittedRun, data: Dataset, images: np.ndarray) -> None:
+    """Encode these images as the search will."""
+    search = _Search(engine, settings, data)
+    for probe in search.probes:
+        search.encoder.fill_cache(probe, images)

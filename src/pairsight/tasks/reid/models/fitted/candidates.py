@@ -39,6 +39,8 @@ class Source:
     parts: Arrays
     learner: Model[RunSettings] | None = None
     """The trained model that the backbone comes from."""
+    int8: frozenset[str] = frozenset()
+    """Its backbone, if that ran in eight bits."""
     reduced: dict[tuple[str, Layout, Fold], np.ndarray] = field(default_factory=dict)
 
     @property

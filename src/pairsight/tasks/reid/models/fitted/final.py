@@ -6,7 +6,8 @@ import numpy as np
 
 from pairsight.core.engine import Engine
 from pairsight.core.model import Model
-from pairsight.core.runner import Arrays
+from pairsight.core.photos import photos_of
+from pairsight.core.runner import Arrays, DirectRunner
 from pairsight.core.seen import Seen
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
@@ -16,6 +17,7 @@ from pairsight.tasks.reid.evaluation import verification
 from pairsight.tasks.reid.models.fitted import unseen
 from pairsight.tasks.reid.models.fitted.candidates import Candidate, Score
 from pairsight.tasks.reid.models.fitted.layouts import TRAINED
+from pairsight.tasks.reid.models.fitted.precision import int8_of
 from pairsight.tasks.reid.models.fitted.sample import Sample
 from pairsight.tasks.reid.models.fitted.settings import FittedRun, Joined
 from pairsight.tasks.reid.models.fitted.solve import Moments, Projection, beside, unit
@@ -56,7 +58,7 @@ def _blocks(
 ) -> Iterator[tuple[np.ndarray, Arrays]]:
     """Images and their rows, in blocks that are worth a matrix product."""
     start, waiting = 0, list[Arrays]()
-    for batch in model.stream("joined", data.images.load, images) if len(images) else ():
+    for batch in model.stream("joined", photos_of(data), images) if len(images) else ():
         waiting.append(batch)
         stop = start + sum(len(each["joined"]) for each in waiting)
         if stop >= min(start + BLOCK, len(images)):
@@ -130,6 +132,8 @@ def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[
     """Images of the sample are not encoded again, and the others pass through once."""
     candidate, known = best.candidate, sample.members
     model = engine.start(settings_of(candidate))
+    if isinstance(model.runner, DirectRunner):
+        model.runner.int8 = frozenset().union(*(source.int8 for source in candidate.stages))
     pool, holds_out = sample.widened(model.settings.fit.most_images), model.settings.fit.holds_out
     for learner in filter(None, (source.learner for source in candidate.stages)):
         copy_backbone(engine, learner, model)
@@ -176,6 +180,7 @@ def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[
     else:
         model.calibration = _calibration(*_cross_validated(best, sample))
     _add_unseen(model, best, sample, data, learnt, kept, of_kept)
+    model.calibration |= {"int8": sorted(names)} if (names := int8_of(model)) else {}
     return model
 
 

@@ -1,8 +1,7 @@
 """The ways to cut a grid into parts."""
 
+import math
 from collections.abc import Sequence
-
-import numpy as np
 
 from pairsight.tasks.reid.models.fitted.settings import FitSettings
 
@@ -15,6 +14,7 @@ TRAINED = "trained"
 Layout = tuple[int, int]
 """Stripes and columns."""
 LAYOUTS: tuple[Layout, ...] = ((1, 1), (3, 1), (6, 1), (3, 3))
+MOST_SHARED_PARTS = 18
 
 
 def layouts_of(fit: FitSettings) -> list[Layout]:
@@ -24,17 +24,13 @@ def layouts_of(fit: FitSettings) -> list[Layout]:
     return list(dict.fromkeys((stripes, fit.columns or columns) for stripes, columns in LAYOUTS))
 
 
-def _bands(cells: int, count: int) -> np.ndarray:
-    """(count, cells): how much of each of `count` equal bands each cell covers."""
-    edges, starts = np.linspace(0, cells, count + 1)[:, None], np.arange(cells)
-    overlaps = np.minimum(starts + 1, edges[1:]) - np.maximum(starts, edges[:-1])
-    return np.asarray(overlaps.clip(0) * count / cells)
-
-
-def part_weights(layouts: Sequence[Layout], height: int, width: int) -> np.ndarray:
-    """(parts, cells): the means over the parts of each layout in turn."""
-    means = [np.kron(_bands(height, down), _bands(width, across)) for down, across in layouts]
-    return np.concatenate(means).astype(np.float32)
+def finest(layouts: Sequence[Layout]) -> Layout:
+    """The parts from whose means those of all these layouts follow. For most it is the same."""
+    for some in (*LAYOUTS, *layouts), layouts:
+        stripes, columns = (math.lcm(*counts) for counts in zip(*some, strict=True))
+        if stripes * columns <= MOST_SHARED_PARTS:
+            break
+    return stripes, columns
 
 
 def parts_of(layout: Layout, layouts: Sequence[Layout]) -> slice:

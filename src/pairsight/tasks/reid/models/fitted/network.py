@@ -1,57 +1,32 @@
 """Frozen backbones, pooled by stage and stripe, and two linear projections."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from pairsight.backbones.build import build_backbone
+from pairsight.backbones.build import build_backbone, resized
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.normalization import NormSettings
-from pairsight.backbones.sizes import Size, fitting_size
+from pairsight.backbones.resampling import part_weights
 from pairsight.core.network import Network, Signature
 from pairsight.core.replicas import Tensor
 from pairsight.tasks.reid import encoding
 from pairsight.tasks.reid.matchers.base import Context, Features, unit_length
 from pairsight.tasks.reid.matchers.metric import Metric
-from pairsight.tasks.reid.models.fitted.layouts import COLOURS, TRAINED, layouts_of, part_weights
+from pairsight.tasks.reid.models.fitted import colours
+from pairsight.tasks.reid.models.fitted.layouts import COLOURS, TRAINED, layouts_of
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
-
-HISTOGRAM_PIXELS, SHARPNESS = 1200, 100
-_TINTS = (-0.9, -0.45, -0.2, 0, 0.2, 0.45, 0.9)
-BINS = np.array(list(product((0.125, 0.375, 0.625, 0.875), _TINTS, _TINTS)), np.float32)
-"""Brightness, and the log ratios of red to green and of yellow to blue, which shade spares."""
-_OPPONENTS = np.array([[0, 1, 0.5], [0, -1, 0.5], [0, 0, -1]], np.float32)
-_BRIGHTNESS = np.array([[1 / 3, 0, 0]] * 3, np.float32)
-
-
-def _tent(old: int, new: int) -> np.ndarray:
-    """The (new, old) matrix of a linear resize, whose filter widens to cover what it drops."""
-    offsets = (np.arange(new)[:, None] + 0.5) * old / new - 0.5 - np.arange(old)
-    weights = np.maximum(0, 1 - np.abs(offsets) / max(1, old / new))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
-
-
-def resized(images: Tensor, size: Size) -> Tensor:
-    """As two matrix products, since ONNX's own resize has no such filter."""
-    height, width = images.shape[1:3]
-    if (height, width) == tuple(size):
-        return images
-    rows = _tent(height, size[0]) @ tf.reshape(images, (-1, height, 3 * width))
-    columns = np.kron(_tent(width, size[1]).T, np.eye(3, dtype=np.float32))
-    return tf.reshape(tf.reshape(rows, (-1, 3 * width)) @ columns, (-1, *size, 3))
 
 
 def colour_bins(images: Tensor) -> Tensor:
     """Each pixel's shares of the bins."""
-    height, width = fitting_size(np.array([images.shape[1:3]]), HISTOGRAM_PIXELS, 6)
+    height, width = colours.size_for(tuple(images.shape[1:3]))
     pixels = tf.reshape(resized(images, (height, width)), (-1, 3)) / 255
-    colours = pixels @ _BRIGHTNESS + tf.math.log(pixels + 0.04) @ _OPPONENTS
-    logits = colours @ (2 * SHARPNESS * BINS.T) - SHARPNESS * np.square(BINS).sum(axis=1)
-    return tf.reshape(tf.nn.softmax(logits), (-1, height, width, len(BINS)))
+    found = pixels @ colours.BRIGHTNESS + tf.math.log(pixels + colours.DARK) @ colours.OPPONENTS
+    shares = tf.nn.softmax(found @ colours.KERNEL + colours.BIAS)
+    return tf.reshape(shares, (-1, height, width, len(colours.BINS)))
 
 
 class Projection(keras.layers.Layer):
@@ -106,7 +81,7 @@ class FittedNetwork(Network):
         self.tops = tuple(
             entry for entry in zip(self.names, tops, strict=True) if entry[0] in frozen
         )
-        channels = {COLOURS: len(BINS)} if self.colours else {}
+        channels = {COLOURS: len(colours.BINS)} if self.colours else {}
         for view, backbone in zip(views, self.backbones, strict=True):
             channels |= {
                 f"{view.name}/{s}": backbone.output[s].shape[-1] for s in view.stages or ()
@@ -154,14 +129,18 @@ class FittedNetwork(Network):
             pooled[TRAINED] = self.matcher.embed(grids[self.top], False)
         return pooled
 
-    def _parts(self, images: Tensor) -> tuple[Features, Features]:
-        images = tf.cast(images, "float32")
-        grids = self._grids(images)
-        pooled = self._pooled(grids)
+    def _sides(self, images: Tensor, both: bool) -> list[tuple[Features, Features]]:
+        """The parts and the grids of the images, and of their mirror images if those are needed."""
+        sides = [tf.cast(images, "float32")]
+        sides += [tf.reverse(sides[0], [2])] if both or self.mirror else []
+        grids = [*map(self._grids, sides)]
+        pooled = [*map(self._pooled, grids)]
         if self.mirror:
-            mirrored = self._pooled(self._grids(tf.reverse(images, [2])))
-            pooled = {key: (parts + mirrored[key]) / 2 for key, parts in pooled.items()}
-        return pooled, grids
+            pooled = [{key: (parts + pooled[1][key]) / 2 for key, parts in pooled[0].items()}] * 2
+        return list(zip(pooled, grids, strict=True))[: 1 + both]
+
+    def _parts(self, images: Tensor) -> tuple[Features, Features]:
+        return self._sides(images, False)[0]
 
     def _joined(self, parts: Features) -> Tensor:
         reduced = [stage(parts[key]) for key, stage in zip(self.keys, self.stages, strict=True)]
@@ -189,10 +168,13 @@ class FittedNetwork(Network):
 
     embed = encode
 
-    def embed_with_maps(self, images: Tensor) -> tuple[Tensor, Features]:
-        (parts, grids), first = self._parts(images), f"{self.backbone_name}/"
-        maps = {key.removeprefix(first): grid for key, grid in grids.items()}
-        return self._embedding(parts), maps
+    def embed_with_maps(self, images: Tensor, both: bool = False) -> list[tuple[Tensor, Features]]:
+        """Of the images, and if `both`, of their mirror images."""
+        first = f"{self.backbone_name}/"
+        return [
+            (self._embedding(parts), {key.removeprefix(first): own for key, own in grids.items()})
+            for parts, grids in self._sides(images, both)
+        ]
 
     def _untrained(self, grids: Features) -> Features:
         means = {name: tf.reduce_mean(grids[f"{name}/{top}"], (1, 2)) for name, top in self.tops}

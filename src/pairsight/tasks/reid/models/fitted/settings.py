@@ -72,6 +72,8 @@ class FittedRun(TrainedRun):
     """How much `auto` tries: `quick`, `standard` or `thorough`."""
     patterns: Annotated[bool, Added(True)] = True
     """Whether `auto` looks for patterns to match, as `correspondence` does."""
+    int8: Annotated[bool, Added(True)] = True
+    """Whether a CPU may run frozen backbones in eight bits, where the images show that it can."""
     patches: Annotated[PositiveInt | None, Added(None)] = None
     """Instead of `image_size`: the cells of each backbone's grid, at the images' own
     aspect ratio. A convolutional network's cell counts as 8 pixels square."""
@@ -114,6 +116,18 @@ class FittedRun(TrainedRun):
 
     def gradient_run(self) -> TrainedRun | None:
         return None if self.effort or self.steps == 0 else TrainedRun.like(self)
+
+    def direct_runner(self) -> str | None:
+        written = all(get_backbone(view.name).graph for view in self.views())
+        plain = written and self.fit.keeps == 0
+        return "pairsight.tasks.reid.models.fitted.runner:FittedRunner" if plain else None
+
+    def direct_scopes(self) -> list[tuple[str, str]]:
+        joined = [(view.name, f"joined/{view.name}/") for view in self.fit.joined]
+        return [(self.backbone, "backbone/"), *joined]
+
+    def encodes_first(self) -> bool:
+        return not self.gradient_run() and bool(FittedRun.direct_runner(self))
 
     def useful_gpus(self) -> int:
         """A fit encodes on one device, and the quick search trains only briefly."""

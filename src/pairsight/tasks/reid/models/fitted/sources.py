@@ -3,6 +3,8 @@
 import copy
 import math
 import time
+from collections import deque
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,16 @@ from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.sizes import Size, patches_in, size_for
 from pairsight.core.engine import Engine
 from pairsight.core.model import Model
-from pairsight.data import augment
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json
 from pairsight.tasks.reid.data.identities import Members, held_out_pairs
 from pairsight.tasks.reid.models.fitted.candidates import Source
+from pairsight.tasks.reid.models.fitted.precision import choose_precision, int8_of
 from pairsight.tasks.reid.models.fitted.sample import Fold, Sample
 from pairsight.tasks.reid.models.fitted.settings import FittedRun, usual_stages
+
+TIMED_IMAGES = 64
 
 
 def with_fit(settings: FittedRun, **changes: Any) -> FittedRun:
@@ -79,25 +84,27 @@ class Encoder:
         name = settings.backbone
         if name not in self._probes or self._probes[name].settings != settings:
             self._probes[name] = self.engine.start(settings)
+            choose_precision(self._probes[name], self.data)
         return self._probes[name]
 
     def seconds_per_image(self, settings: FittedRun) -> float:
-        size = settings.evaluation.batch_size
-        runner, blank = self._probe(settings).runner, np.zeros((size, *settings.framing()[0], 3))
-        for _ in range(2):  # The first call traces.
+        """What the feature cache holds counts as the little time that it takes."""
+        probe, rng = self._probe(settings), np.random.default_rng(0)
+        # The first of these pays for starting the backbone.
+        for images in np.array_split(rng.permutation(len(self.data.sizes))[:TIMED_IMAGES], 2):
             start = time.perf_counter()
-            runner.run("parts", blank.astype(np.uint8))
-        return (time.perf_counter() - start) / size
+            probe.collect("parts", photos_of(self.data), images)
+        return (time.perf_counter() - start) / len(images)
+
+    def fill_cache(self, settings: FittedRun, images: np.ndarray) -> None:
+        deque(self._probe(settings).stream("parts", photos_of(self.data), images), maxlen=0)
 
     def _parts(self, probe: Model[FittedRun], mirrored: bool = False) -> dict[str, np.ndarray]:
-        def load(image: int) -> np.ndarray:
-            pixels = self.data.images.load(image)
-            return augment.flip(probe.prepare(pixels)) if mirrored else pixels
-
-        return probe.collect("parts", load, self.images)
+        return probe.collect("parts", replace(photos_of(self.data), mirrored=mirrored), self.images)
 
     def frozen(self, settings: FittedRun) -> Source:
-        return Source(settings, self._parts(self._probe(settings)))
+        probe = self._probe(settings)
+        return Source(settings, self._parts(probe), int8=int8_of(probe))
 
     def mirrored(self, source: Source) -> Source:
         """Only the mirror images are new."""
@@ -105,7 +112,7 @@ class Encoder:
         for key, rows in parts.items():
             rows += source.parts[key]
             rows /= 2
-        return Source(with_fit(source.settings, mirror=True), parts)
+        return Source(with_fit(source.settings, mirror=True), parts, int8=source.int8)
 
     def trained(self, settings: FittedRun, data: Dataset, label: str = "") -> Source:
         """`settings` name the training too."""

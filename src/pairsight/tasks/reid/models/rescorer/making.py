@@ -1,13 +1,15 @@
 """From a finished run to its rescorer: encode each training image once, and train the matcher."""
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 
 from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model
+from pairsight.core.photos import photos_of
+from pairsight.core.runner import Arrays
 from pairsight.core.seen import Seen
-from pairsight.data import augment
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.data.identities import Members
 from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
@@ -30,21 +32,15 @@ def _with_unseen_validation(data: Dataset, seen: Seen | None) -> dict[str, np.nd
     return members.to_arrays("val") | {"val_pairs": pairs, "unseen_embeddings": embeddings}
 
 
-def _cached(model: Model[RescorerRun], data: Dataset) -> dict[str, np.ndarray]:
-    """The training images' features, followed by those of their mirror images if they flip."""
-    images = data.arrays["train_images"]
-
-    def load(row: int) -> np.ndarray:
-        pixels = data.images.load(images[row % len(images)])
-        return augment.flip(pixels) if row >= len(images) else pixels
-
-    rows = np.arange(len(images) * (1 + model.settings.augment.flips()))
-    return {f"frozen_{name}": v for name, v in model.collect("frozen", load, rows).items()}
+class _Encoded(NamedTuple):
+    base: Model[TrainedRun]
+    settings: RescorerRun
+    data: Dataset
+    weights: Arrays
 
 
-def make_rescorer(
-    engine: Engine, settings: RescorerRun, data: Dataset
-) -> TrainingResult[RescorerRun]:
+def _encoded(engine: Engine, settings: RescorerRun, data: Dataset) -> _Encoded:
+    """The jobs that mine and train both come here, and the second finds the features cached."""
     base: Model[TrainedRun] = engine.miner()
     weights = {f"base/{name}": array for name, array in engine.weights(base).items()}
     own = {
@@ -61,7 +57,21 @@ def make_rescorer(
     # Of a base that also matches cells, it takes the embedding alone.
     weights = {name: weights[name] for name in weights.keys() & engine.weights(encoder)}
     engine.assign(encoder, weights)
-    data.arrays = data.arrays | _cached(encoder, data) | _with_unseen_validation(data, base.seen)
+    frozen = encoder.collect("frozen", photos_of(data), data.arrays["train_images"])
+    data.arrays = data.arrays | {f"frozen_{name}": values for name, values in frozen.items()}
+    return _Encoded(base, settings, data, weights)
+
+
+def embeddings(engine: Engine, settings: RescorerRun, data: Dataset) -> np.ndarray:
+    """The base's, of the training images."""
+    return np.array(_encoded(engine, settings, data).data.arrays["frozen_embedding"][:, 0])
+
+
+def make_rescorer(
+    engine: Engine, settings: RescorerRun, data: Dataset
+) -> TrainingResult[RescorerRun]:
+    base, settings, data, weights = _encoded(engine, settings, data)
+    data.arrays |= _with_unseen_validation(data, base.seen)
     model = engine.train(settings, data, weights=weights)
     learnt = np.isin(np.arange(len(data.sizes)), data.arrays["train_images"])
     if base.seen:

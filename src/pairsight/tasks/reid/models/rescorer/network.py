@@ -6,13 +6,13 @@ from dataclasses import replace
 import tensorflow as tf
 
 from pairsight.backbones.normalization import NormSettings
+from pairsight.backbones.resampling import part_weights
 from pairsight.core.network import Objective
 from pairsight.core.replicas import Tensor
 from pairsight.files import Json
 from pairsight.tasks.reid import encoding
 from pairsight.tasks.reid.matchers import MATCHERS
 from pairsight.tasks.reid.matchers.base import Context, Features
-from pairsight.tasks.reid.models.fitted.layouts import part_weights
 from pairsight.tasks.reid.models.fitted.network import FittedNetwork
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
 from pairsight.tasks.reid.models.rescorer.settings import RescorerRun
@@ -39,7 +39,8 @@ class Rescorer(MatchingNetwork):
             else PairNetwork(base, meta["base_identities"], norm, "base", self.stages)
         )
         self.base.trainable = False
-        embedding, maps = self.base.embed_with_maps(tf.zeros((2, *self.image_size, 3), tf.uint8))
+        self.flips, blank = settings.augment.flips(), tf.zeros((2, *self.image_size, 3), tf.uint8)
+        ((embedding, maps),) = self.base.embed_with_maps(blank)
         height, width = min(tuple(maps[stage].shape[1:3]) for stage in self.stages)
         while height * width > MOST_CELLS:
             height, width = -(-height // 2), -(-width // 2)
@@ -70,9 +71,12 @@ class Rescorer(MatchingNetwork):
         return tf.cast(tf.reshape(joined, (-1, *self.grid, joined.shape[-1])), self.compute_dtype)
 
     def frozen(self, images: Tensor) -> Features:
-        """All that training needs of an image."""
-        embedding, maps = self.base.embed_with_maps(images)
-        return {"embedding": embedding, "maps": self._joined(maps)}
+        """All that training needs of an image: itself, and then its mirror image if they flip."""
+        sides = self.base.embed_with_maps(images, self.flips)
+        return {
+            "embedding": tf.stack([embedding for embedding, _ in sides], 1),
+            "maps": tf.stack([self._joined(maps) for _, maps in sides], 1),
+        }
 
     def objective(self, batch: Mapping[str, Tensor]) -> Objective:
         return self.matcher.objective(tf.cast(batch["maps"], self.compute_dtype), batch)
@@ -81,8 +85,8 @@ class Rescorer(MatchingNetwork):
         return self.base.embed(images)
 
     def encode(self, images: Tensor) -> Features:
-        frozen = self.frozen(images)
-        return self.matcher.features(frozen["maps"]) | {"embedding": frozen["embedding"]}
+        ((embedding, maps),) = self.base.embed_with_maps(images)
+        return self.matcher.features(self._joined(maps)) | {"embedding": embedding}
 
     def _parts(self, a: Features, b: Features, logits: Tensor) -> Features:
         cosine = tf.reduce_sum(a["embedding"] * b["embedding"], -1)

@@ -10,10 +10,10 @@ class Frozen(Identities):
     """Batches of a base run's cached features. A few images come along to be looked at."""
 
     def plan(self, number: int, part: Part) -> BatchPlan:
-        plan, arrays, count = super().plan(number, part), self.data.arrays, len(self.members)
+        plan, arrays = super().plan(number, part), self.data.arrays
         rng = np.random.default_rng([self.seed, AUGMENT, number])
-        flips = rng.integers(len(arrays["frozen_maps"]) // count, size=self.batch_size)
-        rows = self.members.positions(plan.images) + count * flips[plan.slots]
+        flips = rng.integers(arrays["frozen_maps"].shape[1], size=self.batch_size)
+        rows = self.members.positions(plan.images), flips[plan.slots]
         cached = {
             "maps": arrays["frozen_maps"][rows],
             "embeddings": arrays["frozen_embedding"][rows],

@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pairsight.core.model import Model
 from pairsight.data.neighbours import first_of_each, nearest
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.settings import ReidRun
 
 RIVALS, LOOKED_AT = 63, 1000
 
@@ -22,10 +20,9 @@ def nearest_lookalikes(embeddings: np.ndarray, identities: np.ndarray) -> np.nda
     return rivals
 
 
-def mine(model: Model[ReidRun], data: Dataset) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+def mine(embeddings: np.ndarray, data: Dataset) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
     """`train_rivals`, as positions among the training images, and a table of the closest."""
     members = Members.from_arrays(data.arrays, "train")
-    embeddings = np.asarray(model.collect("embed", data.images.load, members.images)["embedding"])
     rivals = nearest_lookalikes(embeddings, members.identities)
     names = data.names[members.images]
     table = {"image_a": names, "image_b": names[rivals[:, 0]], "label": 0}

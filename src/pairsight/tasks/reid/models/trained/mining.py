@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pairsight.core.model import Model
+from pairsight.core.photos import photos_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.data.identities import Members, as_pairs, strangers
 from pairsight.tasks.reid.encoding import Encoded
@@ -18,7 +19,8 @@ def mine(
     """The listed positives, and for each image its hardest and a few random negatives."""
     options, rng = settings.hard_negatives, np.random.default_rng(settings.seed)
     if options is None:
-        return lookalikes.mine(model, data)
+        found = model.collect("embed", photos_of(data), data.arrays["train_images"])
+        return lookalikes.mine(np.asarray(found["embedding"]), data)
     members, listed = Members.from_arrays(data.arrays, "train"), listed_pairs(settings, data)
     positives = listed[listed[:, 2] == 1]
     # The recipe's P: an image has P + P/3 positives.
@@ -30,7 +32,7 @@ def mine(
     candidates = np.sort(strangers(members, anchors, rng), axis=1)
     fresh = np.diff(candidates, axis=1, prepend=-1) != 0
     scores = np.full(candidates.shape, -np.inf, np.float32)
-    encoded = Encoded(model, data.images.load, members.images)
+    encoded = Encoded(model, photos_of(data), members.images)
     scores[fresh] = encoded.scores(
         members.images[anchors[fresh]], members.images[candidates[fresh]]
     )

@@ -182,9 +182,12 @@ class PairNetwork(MatchingNetwork):
     def embed(self, images: Tensor) -> Features:
         return {"embedding": self.matcher.embed(self._maps(images), False)}
 
-    def embed_with_maps(self, images: Tensor) -> tuple[Tensor, Features]:
-        outputs = self.backbone(ops.cast(images, "float32"), training=False)
-        return self.matcher.embed(self._joined(outputs), False), outputs
+    def embed_with_maps(self, images: Tensor, both: bool = False) -> list[tuple[Tensor, Features]]:
+        """Of the images, and if `both`, of their mirror images."""
+        sides = [ops.cast(images, "float32")]
+        sides += [ops.flip(sides[0], 2)] if both else []
+        found = (self.backbone(side, training=False) for side in sides)
+        return [(self.matcher.embed(self._joined(maps), False), maps) for maps in found]
 
     def encode(self, images: Tensor) -> Features:
         return self.matcher.features(self._maps(images))

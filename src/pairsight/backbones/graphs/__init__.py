@@ -1,0 +1,1 @@
+"""The common backbones written straight as ONNX, so that a CPU runs them without TensorFlow."""

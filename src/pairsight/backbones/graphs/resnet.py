@@ -1,0 +1,126 @@
+"""`nets/resnet.py` as ONNX, in float32 or in eight bits."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pairsight.backbones.graphs.builder import FLOAT, IMAGE, WEIGHT_LEVELS, Builder, Frozen, Grid
+from pairsight.backbones.graphs.session import Session
+from pairsight.data.heaps import HEAPS, heap
+
+EPSILON, HEADROOM = 1e-5, 1.3
+
+
+class Maps(NamedTuple):
+    """(1, channels, height, width). In eight bits, a value is (its byte - `zero`) * `scale`."""
+
+    name: str
+    scale: float = 1
+    zero: int = 0
+
+
+def _rounded(kernel: np.ndarray) -> np.ndarray:
+    """Each window keeps its sum. Neighbouring cells are alike, so most of the error cancels."""
+    exact = kernel.reshape(-1, kernel.shape[-1] ** 2)
+    whole, rows = np.rint(exact), np.arange(len(exact))
+    for _ in range(2):
+        lacking = np.rint((rest := exact - whole).sum(axis=1)).clip(-1, 1)
+        whole[rows, (rest * lacking[:, None]).argmax(axis=1)] += lacking
+    return np.asarray(whole.clip(-WEIGHT_LEVELS, WEIGHT_LEVELS).reshape(kernel.shape), np.int8)
+
+
+class ResNet:
+    """With `ranges`, the largest size of each of the `probed` tensors, it works in eight bits."""
+
+    def __init__(self, op: Builder, frozen: Frozen, ranges: Mapping[str, float] | None = None):
+        self.op, self.frozen, self.weights, self.ranges = op, frozen, frozen.weights, ranges
+        self.probed: dict[str, str] = {}
+
+    def _unit(self, x: Maps, conv: str, bn: str, stride: int, relu: bool) -> Maps:
+        gamma, beta, mean, variance = (
+            self.weights[f"{bn}/{n}"] for n in ("gamma", "beta", "moving_mean", "moving_variance")
+        )
+        factor = gamma / np.sqrt(variance + np.float32(EPSILON))
+        kernel = (self.weights[f"{conv}/kernel"] * factor).transpose(3, 2, 0, 1)
+        bias, op = beta - mean * factor, self.op
+        shape = {"strides": [stride] * 2, "pads": [kernel.shape[-1] // 2] * 4}
+        if self.ranges is None:
+            found = op("Conv", x.name, kernel, bias, **shape)
+            self.probed[conv] = op("Relu", found) if relu else found
+            return Maps(self.probed[conv])
+        scale, zero = (self.ranges[conv] / 255, 0) if relu else (self.ranges[conv] / 127, 128)
+        # A channel that has died keeps its bias, which must still fit in 32 bits.
+        steps = np.abs(kernel).max(axis=(1, 2, 3)) / WEIGHT_LEVELS
+        steps = np.maximum(steps, np.abs(bias) / np.float32(x.scale * 2**29) + np.float32(1e-20))
+        whole = _rounded(kernel / steps[:, None, None, None]), steps, np.zeros(len(steps), np.int8)
+        offsets = np.rint(bias / x.scale / steps).astype(np.int32)
+        given = x.name, x.scale, np.uint8(x.zero), *whole, scale, np.uint8(zero), offsets
+        return Maps(op("QLinearConv", *given, **shape), scale, zero)
+
+    def _added(self, x: Maps, y: Maps, scope: str) -> Maps:
+        if self.ranges is None:
+            self.probed[scope] = self.op("Relu", self.op("Add", x.name, y.name))
+            return Maps(self.probed[scope])
+        a, b = ((own.name, own.scale, np.uint8(own.zero)) for own in (x, y))
+        scale = self.ranges[scope] / 255
+        return Maps(self.op("QLinearAdd", *a, *b, scale, np.uint8(0)), scale)
+
+    def _numbered(self, pattern: str) -> list[str]:
+        names = (pattern.format(number) for number in range(40))
+        return [n for n in names if {f"{n}/kernel", f"{n}/conv1/kernel"} & self.weights.keys()]
+
+    def _block(self, x: Maps, scope: str, stride: int) -> Maps:
+        convolutions, y = self._numbered(scope + "/conv{}"), x
+        for number, conv in enumerate(convolutions, 1):
+            left = len(convolutions) - number
+            y = self._unit(y, conv, f"{scope}/bn{number}", stride if left == 1 else 1, left > 0)
+        if (down := f"{scope}/downsample") + "/0/kernel" in self.weights:
+            x = self._unit(x, f"{down}/0", f"{down}/1", stride, False)
+        return self._added(x, y, scope)
+
+    def _scaled(self, image: str) -> Maps:
+        op, (mean, std) = self.op, self.frozen.scaling()
+        scaled = op("Div", op("Sub", image, mean), std)
+        if self.ranges is None:
+            return Maps(op("Transpose", scaled, perm=(0, 3, 1, 2)))
+        low, high = float((mean / std).max()), float(((255 - mean) / std).max())
+        scale, zero = (low + high) / 255, round(255 * low / (low + high))
+        whole = op("QuantizeLinear", scaled, scale, np.uint8(zero))
+        return Maps(op("Transpose", whole, perm=(0, 3, 1, 2)), scale, zero)
+
+    def grids(self, image: str) -> Iterator[Grid]:
+        op, stride = self.op, 4
+
+        def grid(endpoint: str, x: Maps, stride: int) -> Grid:
+            height, width = (-(-side // stride) for side in self.frozen.size)
+            cells = op("Reshape", op("Transpose", x.name, perm=(0, 2, 3, 1)), (height * width, -1))
+            cells = op("DequantizeLinear", cells, x.scale) if self.ranges else cells
+            return Grid(endpoint, cells, (height, width))
+
+        x = self._unit(self._scaled(image), "stem/conv1", "stem/bn1", 2, True)
+        yield grid("stem", x, 2)
+        pooled = op("MaxPool", x.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+        x = x._replace(name=pooled)
+        for stage, step in enumerate((1, 2, 2, self.frozen.last_stride), 1):
+            for number, block in enumerate(self._numbered(f"layer{stage}/{{}}")):
+                x = self._block(x, block, 1 if number else step)
+            yield grid(f"layer{stage}", x, stride := stride * step)
+
+
+def _ranges(frozen: Frozen) -> dict[str, float]:
+    """From drawn pictures, so that features depend on no dataset. Rounding hides the CPU's part."""
+    op, pictures = Builder(), [heap(seed)[None, ::2, ::2].copy() for seed in range(HEAPS)]
+    net = ResNet(op, replace(frozen, size=pictures[0].shape[1:3]))
+    list(net.grids(op("Cast", IMAGE, to=FLOAT)))
+    tops = {name: op("ReduceMax", op("Abs", own), keepdims=0) for name, own in net.probed.items()}
+    session = Session(op.model(tops), threads=1)
+    found = [session({IMAGE: picture}) for picture in pictures]
+    logs = {name: np.log2(HEADROOM * max(own[name] for own in found) + 1e-3) for name in tops}
+    return {name: 2 ** (round(4 * float(value)) / 4) for name, value in logs.items()}
+
+
+def grids(op: Builder, image: str, frozen: Frozen) -> Iterator[Grid]:
+    """`image` is (1, height, width, 3), in 0..255."""
+    return ResNet(op, frozen, _ranges(frozen) if frozen.int8 else None).grids(image)
