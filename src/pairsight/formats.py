@@ -50,6 +50,7 @@ STEPS: dict[str, list[Step]] = {
     "receipt": [],
     "graphs": [],
     "index": [],
+    "catalogue": [],
     "features": [],
     "encoded": [],
     "seen": [],
@@ -65,7 +66,7 @@ def stamp(kind: str) -> Json:
     return {"format_version": len(STEPS[kind]) + 1}
 
 
-def migrated(kind: str, content: Json, path: Path) -> Json:
+def migrated(kind: str, content: Json, path: object) -> Json:
     """`content` as the newest version has it. `path` is where it came from."""
     found, newest = int(content["format_version"]), stamp(kind)
     if found > newest["format_version"]:

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 from pairsight.data import images
 from pairsight.data.images import ImageError, decode
+from pairsight.data.references import source_file
 from pairsight.errors import UserError
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 16, 3), dtype=np.uint8)
@@ -115,7 +116,7 @@ def test_load_names_the_file_and_the_cause(content, cause, tmp_path):
 def test_embedded_references(tmp_path):
     file = tmp_path / "take#2.tfrecord"
     file.write_bytes(b"0123456789")
-    assert images.source_file(f"{file}#2:3") == images.source_file(str(file)) == str(file)
+    assert source_file(f"{file}#2:3") == source_file(str(file)) == str(file)
     assert images.read_source(f"{file}#2:3") == b"234"
     with pytest.raises(ImageError, match="cut short"):
         images.read_source(f"{file}#8:3")

@@ -37,7 +37,10 @@ def fetch_weights(backbone_name: str, settings: WeightSettings) -> Path:
         )
     if settings.source == "none":
         raise UserError("`weights` is none, so there is nothing to fetch. Set it to imagenet.")
-    source = download_source(backbone_name, settings)
+    return fetch_source(download_source(backbone_name, settings))
+
+
+def fetch_source(source: Source) -> Path:
     if source.on_hub and not source.checksum:
         return _from_hub(source)
     return _cached(cache_entry(source), lambda folder: _download(source, folder))

@@ -8,6 +8,7 @@ import typer
 from pairsight.cli import (
     answers,
     check,
+    detect,
     doctor,
     export,
     inference,
@@ -29,6 +30,7 @@ app.command()(project.init)
 app.command()(project.upgrade)
 app.command()(check.check)
 app.command()(doctor.doctor)
+app.command()(detect.detect)
 app.command()(inference.compare)
 app.command()(inference.search)
 app.command()(answers.identify)

@@ -9,17 +9,20 @@ import typer
 
 from pairsight.cli.options import (
     PAGE_SUFFIXES,
+    DetectorOption,
+    FindOption,
     InputsArgument,
     ModelArgument,
     PageOption,
     RootOption,
     SetOption,
     check_output,
+    finding,
     keys_of,
 )
 from pairsight.cli.output import JsonFlag, report
 from pairsight.errors import UserError
-from pairsight.inference.records import TABLE_SUFFIXES
+from pairsight.inference.records import TABLE_SUFFIXES, write_table
 
 SHOWN = 20
 
@@ -40,16 +43,18 @@ def _check_outputs(output: Path | None, page: Path | None, inputs: list[Path]) -
     check_output(page, inputs, PAGE_SUFFIXES)
 
 
-def _write(command: str, answer: dict[str, Any], output: Path | None, page: Path | None) -> None:
+def _write(
+    command: str, answer: dict[str, Any], output: Path | None, page: Path | None, **shown: bool
+) -> None:
     from pairsight.tasks.reid.questions import sheets, tables
     from pairsight.tasks.reid.questions.page import write_page
 
     if output:
-        tables.write_table(output, tables.TABLES[command](answer))
+        write_table(output, tables.TABLES[command](answer))
         answer["output"] = str(output)
         log.info("Wrote %s.", output)
     if page:
-        write_page(page, sheets.SHEETS[command](answer))
+        write_page(page, sheets.SHEETS[command](answer, **shown))
         answer["page"] = str(page)
         log.info("Wrote %s.", page)
 
@@ -67,13 +72,15 @@ def _identify_text(answer: dict[str, Any], everything: bool) -> Iterator[str]:
     results = [(result, result["candidates"][0]) for result in answer["results"]]
     notes = {"unsure": "unsure (perhaps {})", "new": "new (closest: {})", "named": "{}"}
     names = [notes[result["verdict"]].format(best["identity"]) for result, best in results]
-    width = max(map(len, names))
+    width = max(map(len, [*names, "empty"]))
     yield from _some(
         [
             f"{name:<{width}}  {percent(best['probability']):>4}  {best['score']:>6.3f}  "
             f"{result['image']}"
             for name, (result, best) in zip(names, results, strict=True)
-        ],
+            if result["closest"]
+        ]
+        + [f"{'empty':<{width + 14}}  {path}" for path in answer["empty"]],
         everything,
     )
     yield f"{wording.identified(answer)}. {wording.identify_threshold(answer)}"
@@ -98,6 +105,11 @@ def identify(
     top: Annotated[int, typer.Option(min=1, help="Candidates to give for each image.")] = 3,
     output: OutputOption = None,
     page: PageOption = None,
+    coordinates: Annotated[
+        bool, typer.Option("--coordinates", help="Show on the page where each photo was taken.")
+    ] = False,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -107,7 +119,7 @@ def identify(
 
     _check_outputs(output, page, [*inputs, *known])
     predictor = open_model(model)
-    keys = keys_of(predictor.spec.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, finding(settings, find, detector))
     answer = predictor.identify(
         inputs,
         known,
@@ -120,7 +132,7 @@ def identify(
         "The catalogue has %d images, %d of them newly encoded.",
         *(answer["known_images"], answer["newly_encoded"]),
     )
-    _write("identify", answer, output, page)
+    _write("identify", answer, output, page, coordinates=coordinates)
     report(answer, as_json, "\n".join(_identify_text(answer, not (output or page))))
 
 
@@ -144,6 +156,8 @@ def group(
         typer.Option(metavar="FILE.csv", help="Write a list that `init` and `identify` accept."),
     ] = None,
     page: PageOption = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -153,7 +167,7 @@ def group(
 
     _check_outputs(output, page, inputs)
     predictor = open_model(model)
-    keys = keys_of(predictor.spec.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, finding(settings, find, detector))
     answer = predictor.group(inputs, strictness=strictness, settings=keys)
     _write("group", answer, output, page)
     report(answer, as_json, "\n".join(_group_text(answer, not output)))
@@ -192,6 +206,8 @@ def review(
     ] = None,
     output: OutputOption = None,
     page: PageOption = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -201,7 +217,7 @@ def review(
 
     _check_outputs(output, page, [source])
     predictor = open_model(model)
-    keys = keys_of(predictor.spec.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, finding(settings, find, detector))
     answer = predictor.review(source, top=top, settings=keys)
     _write("review", answer, output, page)
     report(answer, as_json, "\n".join(_review_text(answer, not (output or page))))
@@ -226,6 +242,8 @@ def evaluate(
         Path | None,
         typer.Option(metavar="LIST", help="Search for the images of the first list in these."),
     ] = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -234,6 +252,6 @@ def evaluate(
     from pairsight.api import open_model
 
     predictor = open_model(model)
-    keys = keys_of(predictor.spec.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, finding(settings, find, detector))
     metrics = predictor.evaluate(source, gallery, settings=keys)
     report(metrics, as_json, "\n".join(_metrics_text(metrics)))

@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from pairsight.cli.options import RootOption, SetOption, dataset_of
+from pairsight.cli.options import (
+    DetectorOption,
+    FindOption,
+    RootOption,
+    SetOption,
+    dataset_of,
+    finding,
+)
 from pairsight.cli.output import JsonFlag, show, split_lines
 from pairsight.errors import UserError
 from pairsight.tasks import get_task
@@ -15,6 +22,8 @@ from pairsight.tasks import get_task
 def check(
     source: Annotated[Path, typer.Argument(metavar="LIST", help="A list or a folder.")],
     task: Annotated[str, typer.Option(help="reid, classify, attributes or text.")] = "reid",
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -24,8 +33,9 @@ def check(
     from pairsight.data.shrinking import side_warnings
     from pairsight.data.store.dataset import Arranged
     from pairsight.data.store.ingest import prepare, with_skipped
+    from pairsight.detection.labelled import with_subjects
 
-    dataset = dataset_of(task, source, root, settings)
+    dataset = dataset_of(task, source, root, finding(settings, find, detector))
     reader = get_task(dataset.task)
 
     def arrange(scanned: Lists) -> Arranged:
@@ -35,7 +45,7 @@ def check(
             refusal = f"As the only list of a dataset, this would be refused: {error}"
             return Arranged({}, {}, {}, warnings=[refusal])
 
-    scanned, arranged = prepare(reader.read(dataset), dataset, arrange)
+    scanned, arranged = prepare(with_subjects(reader.read(dataset), dataset), dataset, arrange)
     summary = reader.describe(scanned)
     if scanned.box_areas:
         summary["box_area"] = round(statistics.median(scanned.box_areas), 2)

@@ -8,6 +8,8 @@ import typer
 
 from pairsight.cli.options import (
     PAGE_SUFFIXES,
+    DetectorOption,
+    FindOption,
     InputsArgument,
     ModelArgument,
     PageOption,
@@ -15,6 +17,7 @@ from pairsight.cli.options import (
     SetOption,
     check_output,
     dataset_of,
+    finding,
     keys_of,
 )
 from pairsight.cli.output import JsonFlag, report
@@ -31,6 +34,8 @@ def compare(
     explain: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw where the matcher looked.")
     ] = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say whether two images show the same identity, with a calibrated probability."""
@@ -43,7 +48,8 @@ def compare(
     if explain and not explain.suffix:
         raise UserError(f"--explain {explain}: give a name that ends in .png or .jpg.")
     predictor = open_model(model)
-    result = predictor.compare(a, b)
+    keys = keys_of(predictor.spec.name, None, finding(None, find, detector))
+    result = predictor.compare(a, b, settings=keys)
     close = " (a close call)" if abs(result["probability"] - 0.5) < 0.1 else ""
     lines = [
         "unsure (perhaps the same)" if result["verdict"] == "unsure" else result["verdict"] + close,
@@ -54,7 +60,7 @@ def compare(
     ]
     if explain:
         with atomic_file(explain) as partial:
-            Image.fromarray(predictor.explain(a, b)).save(partial)
+            Image.fromarray(predictor.explain(result["image_a"], result["image_b"])).save(partial)
         result["explanation"] = str(explain)
         log.info("Wrote %s. Its colours mark what counted most.", explain)
     report(result, as_json, "\n".join(lines))
@@ -77,6 +83,7 @@ def _search_text(search: dict[str, Any]) -> str:
         note = "" if result["found"] else f": {wording.NOT_FOUND}"
         lines += [result["query"] + note, "  rank  verdict    probability    score  image"]
         lines += [*map(line, result["matches"]), ""]
+    lines += [f"{path}: empty" for path in search["empty"]]
     return "\n".join([*lines, wording.search_threshold(search)])
 
 
@@ -94,6 +101,8 @@ def search(
         Path | None, typer.Option(help="The gallery's index. By default, a file in the cache.")
     ] = None,
     page: PageOption = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -105,7 +114,7 @@ def search(
 
     check_output(page, [*queries, gallery], PAGE_SUFFIXES)
     predictor = open_model(model)
-    keys = keys_of(predictor.spec.name, root, settings)
+    keys = keys_of(predictor.spec.name, root, finding(settings, find, detector))
     result = predictor.search(
         queries, gallery, top=top, shortlist=shortlist, index=index, settings=keys
     )
@@ -127,6 +136,8 @@ def predict(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="By default, the CSV is printed.")
     ] = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -138,10 +149,10 @@ def predict(
 
     check_output(output, inputs, TABLE_SUFFIXES)
     predictor = open_model(model)
-    dataset = dataset_of(predictor.spec.name, inputs[0], root, settings)
-    rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list)
+    dataset = dataset_of(predictor.spec.name, inputs[0], root, finding(settings, find, detector))
+    rows, warnings = gather(list(map(str, inputs)), dataset, predictor.read_list, predictor.shapes)
     warnings = predictor.warnings(rows.to_numpy().ravel()) + warnings
-    records = predictor.predict_rows(rows)
+    records = predictor.predict_rows(rows) if len(rows) else []
     result = {"task": predictor.spec.name, "predictions": records, "warnings": warnings}
     if output:
         write_sheet(output, as_table(records))

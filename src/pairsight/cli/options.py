@@ -31,6 +31,16 @@ PageOption = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page with the pictures.")
 ]
 RootOption = Annotated[Path | None, typer.Option(help="Where a list's image paths start.")]
+FindOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="animal|person|none",
+        help="Look for these in whole photos and clips. `none` says that they are cropped.",
+    ),
+]
+DetectorOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.onnx", help="Your own detector, for `--find`.")
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any dataset key, such as on_bad_rows=skip."),
@@ -48,6 +58,12 @@ def _setting(text: str) -> tuple[str, Any]:
         return key, yaml.load(value, StrictLoader) if value.startswith(("{", "[")) else value
     except yaml.YAMLError:
         raise UserError(f"--set {text}: the value is not valid YAML.") from None
+
+
+def finding(settings: list[str] | None, find: str | None, detector: Path | None) -> list[str]:
+    """`--set`, with `--find` and `--detector` as the dataset keys that they are."""
+    given = {"find": find and find.lower(), "detector": detector and os.path.abspath(detector)}
+    return [*(settings or []), *(f"{key}={value}" for key, value in given.items() if value)]
 
 
 def dataset_of(

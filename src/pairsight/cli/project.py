@@ -6,7 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from pairsight.cli.options import RootOption, SetOption, dataset_of
+from pairsight.cli.options import (
+    DetectorOption,
+    FindOption,
+    RootOption,
+    SetOption,
+    dataset_of,
+    finding,
+)
 from pairsight.cli.output import JsonFlag, show, split_lines
 from pairsight.errors import UserError
 
@@ -20,6 +27,8 @@ def init(
     task: Annotated[
         str | None, typer.Option(help="reid (the default), classify, attributes or text.")
     ] = None,
+    find: FindOption = None,
+    detector: DetectorOption = None,
     root: RootOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -27,7 +36,7 @@ def init(
     """Make a project in which `snakemake` and `dvc repro` work. No file of yours is replaced."""
     from pairsight.project.creation import check_folder, create_project
 
-    if train is None and (task not in (None, "reid") or root or settings):
+    if train is None and (task not in (None, "reid") or root or settings or find):
         raise UserError("`--task`, `--root` and `--set` describe your data. Give `--train` too.")
     check_folder(folder, train is not None)
     config = None
@@ -35,7 +44,9 @@ def init(
     if train is not None:
         from pairsight.project.starter import starter_config
 
-        config, data = starter_config(dataset_of(task or "reid", train, root, settings), folder)
+        config, data = starter_config(
+            dataset_of(task or "reid", train, root, finding(settings, find, detector)), folder
+        )
     result = create_project(folder, config)
     result |= data | {"warnings": data["warnings"] + result["warnings"]}
     show(result if as_json else {"warnings": result["warnings"]}, as_json)

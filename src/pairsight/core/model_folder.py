@@ -13,6 +13,7 @@ from pairsight.core.model import Model
 from pairsight.core.runner import Arrays
 from pairsight.core.seen import Seen
 from pairsight.core.settings import EvaluationSettings, Run, RunSettings, TaskSpec
+from pairsight.data.shapes import guessed_shapes
 from pairsight.errors import UserError
 from pairsight.files import (
     Json,
@@ -97,6 +98,11 @@ class StoredModel:
     @property
     def trained_on_boxes(self) -> bool:
         return bool(self.description.get("provenance", self.description).get("boxes"))
+
+    def shapes(self, task: "AnyTask | TaskSpec") -> Json:
+        """Of the images that it has learnt from, as `data.shapes` has them."""
+        kept = self.description.get("provenance", self.description).get("shapes")
+        return kept or guessed_shapes(self.settings(task).framing()[0], self.trained_on_boxes)
 
     def settings(self, task: "AnyTask | TaskSpec") -> RunSettings:
         try:

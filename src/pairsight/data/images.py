@@ -4,9 +4,11 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -20,7 +22,16 @@ from PIL import (  # noqa: F401 (the plugins register)
     WebPImagePlugin,
 )
 
+from pairsight.data import clips, spool
 from pairsight.data.depth import eight_bit
+from pairsight.data.references import (
+    EMBEDDED,
+    corners,
+    frame_number,
+    is_box,
+    source_file,
+    without_box,
+)
 from pairsight.errors import UserError, reading
 
 MAX_PIXELS = 150_000_000
@@ -43,8 +54,6 @@ _NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat", ".cr2", ".nef", "
 # Pillow's other parsers stay out of reach.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _NETPBM = {b"P1": "pbm", b"P4": "pbm", b"P2": "pgm", b"P5": "pgm"}
-_EMBEDDED = re.compile(r"#(\d+):(\d+)\Z")
-_BOX = re.compile(r"#xywh=(percent:)?(-?[\d.]+),(-?[\d.]+),([\d.]+),([\d.]+)\Z")
 # An AVIF file may start like one too, but then lists `avif` among its brands.
 _HEIC = re.compile(rb"....ftyp(?:he[iv][cxms]|(?:mif1|msf1)(?!.{0,28}avi[fs]))", re.DOTALL)
 
@@ -61,37 +70,28 @@ class ImageError(UserError):
     """An image that cannot be read. Only `load` adds the file's name to the cause."""
 
 
-def embedded_reference(file: str | Path, offset: int, length: int) -> str:
-    """The reference to an image that lies inside another file."""
-    return f"{file}#{offset}:{length}"
-
-
-def box_reference(path: str, corners: Sequence[float], fractions: bool) -> str:
-    """The reference to a box in an image, as a media fragment: `a.jpg#xywh=4,8,30,60`."""
-    left, top, right, bottom = (value * (100 if fractions else 1) for value in corners)
-    numbers = (f"{v:.4f}".rstrip("0").rstrip(".") for v in (left, top, right - left, bottom - top))
-    return f"{path}#xywh={'percent:' * fractions}{','.join(numbers)}"
-
-
-def is_box(reference: str) -> bool:
-    return bool(_BOX.search(reference))
-
-
-def without_box(reference: str) -> str:
-    return _BOX.sub("", reference)
-
-
-def source_file(reference: str) -> str:
-    """The file on disk behind a reference."""
-    part = _EMBEDDED.search(reference) or _BOX.search(reference)
-    return reference[: part.start()] if part else reference
+def cut_out(pixels: np.ndarray, reference: str) -> bytes:
+    """The reference's box in its image's pixels, as a PNG."""
+    height, width = pixels.shape[:2]
+    left, top, right, bottom = corners(reference, (width, height)) or (0, 0, width, height)
+    if right <= left or bottom <= top:
+        raise ImageError(f"the box lies outside the image of {width} x {height} pixels")
+    return lossless(pixels[top:bottom, left:right])
 
 
 def read_source(reference: str) -> bytes:
-    """The encoded image; for a box, its pixels as a PNG. Raises ImageError with a short cause."""
-    if box := _BOX.search(reference):
-        return _crop(_frame(read_source(reference[: box.start()])), box)
-    embedded = _EMBEDDED.search(reference)
+    """The encoded image; a PNG for a box or a frame. Raises ImageError with a short cause."""
+    if (number := frame_number(reference)) is not None or is_box(reference):
+        file = source_file(reference)
+        if content := spool.get(file, reference):
+            return content
+        try:
+            whole = without_box(reference)
+            pixels = _frame(read_source(whole)) if number is None else clips.frame(file, number)
+        except clips.ClipError as error:
+            raise ImageError(str(error)) from None
+        return cut_out(pixels, reference)
+    embedded = EMBEDDED.search(reference)
     try:
         with open(source_file(reference), "rb") as stream:
             if not embedded:
@@ -115,14 +115,19 @@ def _frame(content: bytes) -> np.ndarray:
     return decode(content)
 
 
-def _crop(pixels: np.ndarray, box: re.Match[str]) -> bytes:
-    size = np.array(pixels.shape[1::-1])
-    origin, extent = np.array(box.groups()[1:], float).reshape(2, 2) * (size / 100 if box[1] else 1)
-    corners = np.floor(np.array([origin, origin + extent]) + 0.5).clip(0, size).astype(int)
-    left, top, right, bottom = corners.ravel()
-    if right <= left or bottom <= top:
-        raise ImageError(f"the box lies outside the image of {size[0]} x {size[1]} pixels")
-    return lossless(pixels[top:bottom, left:right])
+def spool_frames(references: Iterable[str]) -> None:
+    """Decode each clip once, for all that will be read of it. A fault shows when that is read."""
+    wanted = defaultdict[str, defaultdict[int, list[str]]](lambda: defaultdict(list))
+    for reference in references:
+        number = frame_number(reference)
+        if number is not None and not spool.has(file := source_file(reference), reference):
+            wanted[file][number].append(reference)
+    for file, numbers in wanted.items():
+        with suppress(clips.ClipError), closing(clips.Clip(file)) as clip:
+            for number, pixels in islice(clip.frames(numbers.__contains__), len(numbers)):
+                for reference in numbers[number]:
+                    with suppress(ImageError):
+                        spool.put(file, reference, cut_out(pixels, reference))
 
 
 def lossless(pixels: np.ndarray) -> bytes:
@@ -140,6 +145,10 @@ def _identify(content: bytes) -> str:
             return name
     if not content:
         raise ImageError("the file is empty")
+    if clips.is_container(content):
+        raise ImageError(
+            "a clip, in which `--find animal` or `--find person` looks for individuals"
+        )
     if content.startswith(b"version https://git-lfs"):
         raise ImageError("a Git LFS pointer, whose image `git lfs pull` fetches")
     raise ImageError(f"not a {FORMAT_NAMES} image")
@@ -211,6 +220,10 @@ def decode(content: bytes) -> np.ndarray:
 
 def header_of(path: str) -> Header | None:
     """None if the file cannot be read, which is reported when it is decoded."""
+    if clips.has_clip_suffix(file := source_file(path)):
+        with suppress(clips.ClipError), closing(clips.Clip(file)) as clip:
+            return Header(*clip.size, 1)
+        return None
     with suppress(OSError, ValueError, ImageError), open(path, "rb") as stream:  # noqa: SIM117
         with opened(stream) as image:
             turn = _orientation(image)
@@ -275,7 +288,7 @@ def load(reference: str, side: int | None = None) -> np.ndarray:
 
 
 def has_image_suffix(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return (lower := name.lower()).endswith(SUFFIXES) and lower not in SUFFIXES
 
 
 def is_clutter(name: str) -> bool:
@@ -294,7 +307,7 @@ def is_image(path: str) -> bool:
     return False
 
 
-def walk_images(folder: str | Path) -> tuple[list[str], list[Path]]:
+def walk_images(folder: str | Path, with_clips: bool = False) -> tuple[list[str], list[Path]]:
     """The sorted image paths under a folder, and every folder that was listed."""
     images: list[str] = []
     folders: list[Path] = []
@@ -309,6 +322,8 @@ def walk_images(folder: str | Path) -> tuple[list[str], list[Path]]:
         for entry in sorted(entries, key=lambda entry: entry.name):
             if entry.is_dir():
                 visit(entry.path, above | {real})
+            elif clips.has_clip_suffix(entry.name):
+                images.extend([entry.path.removeprefix("./")] * with_clips)
             elif not entry.name.lower().endswith(_NOT_IMAGES) and is_image(entry.path):
                 images.append(entry.path.removeprefix("./"))
 

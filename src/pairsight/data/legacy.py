@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairsight.data.images import ImageError, embedded_reference, image_format, is_clutter
+from pairsight.data.images import ImageError, image_format, is_clutter
+from pairsight.data.references import embedded_reference
 from pairsight.data.store import tfrecord
 from pairsight.errors import Problem, UserError, reading
 from pairsight.files import atomic_file

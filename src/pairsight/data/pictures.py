@@ -6,8 +6,9 @@ import zlib
 import numpy as np
 
 from pairsight.data import images
-from pairsight.data.capture import capture_of
+from pairsight.data.capture import capture_of, capture_of_file
 from pairsight.data.neighbours import nearest
+from pairsight.data.references import frame_number, is_box, source_file, without_box
 
 SIDE = 16
 PICTURE = np.dtype(
@@ -29,10 +30,14 @@ def picture_of(reference: str, content: bytes, pixels: np.ndarray) -> np.ndarray
     """A single `PICTURE`, from the image's file and its decoded pixels."""
     import cv2  # Here, so that reading a list does not load OpenCV.
 
-    if images.is_box(reference):
-        content = images.read_source(images.without_box(reference))
+    if frame_number(reference) is not None:
+        capture = capture_of_file(source_file(reference))
+    else:
+        capture = capture_of(
+            images.read_source(without_box(reference)) if is_box(reference) else content
+        )
     thumbnail = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    time, camera = capture_of(content)
+    time, camera = capture[:2]
     values = content_of(pixels), thumbnail, time
     return np.array((*values, zlib.crc32(camera.encode("utf-8", "replace"))), PICTURE)
 

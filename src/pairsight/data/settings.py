@@ -40,6 +40,15 @@ class DatasetSettings(Settings):
     """Whether boxes are corners, origin and size, or centre and size. Detected by default."""
     box_units: Annotated[Literal["pixels", "percent", "fractions"] | None, Added(None)] = None
     """What a box's numbers count. Detected by default."""
+    find: Annotated[Literal["animal", "person", "none"] | None, Added(None)] = None
+    """What to look for in clips and in photos without a box. `none` says that they are cropped."""
+    detector: Annotated[PathText | None, Added(None)] = None
+    """Your own ONNX detector for `find`."""
+    least_confidence: Annotated[float | None, Added(None)] = Field(None, ge=0, le=1)
+    """Of a box that counts. By default 0.7 for animals and 0.9 for people, or 0.2 for the boxes of
+    other detectors."""
+    frames_per_second: Annotated[float, Added(3)] = Field(3, gt=0, le=1000)
+    """How many of a clip's frames `find` looks at."""
     header: bool | None = None
     """Whether lists have a header row. Detected by default."""
     separator: str | None = None
@@ -50,6 +59,9 @@ class DatasetSettings(Settings):
     """The sheet of an xlsx list."""
     synthetic: str | None = None
     """The generator that draws this dataset into the folder of `train`, if that is absent."""
+
+    def finds(self) -> str | None:
+        return None if self.find == "none" else self.find
 
     def roots(self) -> list[str]:
         return list(

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from pairsight.config.loading import Config
-from pairsight.data.images import source_file
+from pairsight.data.references import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.doctor.check import Check
 from pairsight.errors import UserError

@@ -21,7 +21,10 @@ from pairsight.data.pictures import signatures
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.data.store.ingest import ingest, with_skipped
+from pairsight.detection.frames import refuse_frames
+from pairsight.detection.labelled import with_subjects
 from pairsight.errors import UserError
+from pairsight.files import Json
 from pairsight.inference.inputs import without_split_cautions
 from pairsight.inference.records import Record
 
@@ -71,9 +74,11 @@ def assess(
     dataset: DatasetSettings,
     check_images: Callable[[list[str]], list[str]],
     seen: Seen | None,
+    shapes: Json | None,
 ) -> Record:
     """What `metrics.json` would hold, and `warnings`. The data is checked before `start`."""
-    lists, warnings, counts = _held_out(task, dataset), [], {}
+    lists, warnings, counts = with_subjects(_held_out(task, dataset), dataset), [], {}
+    refuse_frames(lists.references(), None if dataset.find else shapes)
 
     def arrange(scanned: Lists) -> Arranged:
         scanned, learnt = _unseen(scanned, seen)

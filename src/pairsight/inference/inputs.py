@@ -7,14 +7,22 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data import images
+from pairsight.data.clips import FIND, has_clip_suffix
 from pairsight.data.lists import BOX, IMAGE, Lists, image_columns, read_table
+from pairsight.data.lists.tools import NothingFound, is_listed_folder
+from pairsight.data.references import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.ingest import Sides, scan, with_skipped
-from pairsight.errors import Problem, UserError, listing
+from pairsight.detection.frames import refuse_frames
+from pairsight.detection.labelled import with_subjects
+from pairsight.detection.shots import boxed, shots_of
+from pairsight.detection.sightings import with_sightings
+from pairsight.errors import Problem, UserError, listing, some
+from pairsight.files import Json
 
 ListReader = Callable[[str, DatasetSettings, Lists], pd.DataFrame]
 
-LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json")
 SHOWN_PROBLEMS, CHECKED_SIDE = 20, 64
 
 
@@ -30,20 +38,29 @@ def without_split_cautions(cautions: list[str]) -> list[str]:
 
 
 def is_one_image(path: str) -> bool:
-    """An image file or a box in one, and not a folder or a list."""
+    """An image file, a clip or a part of one, and not a folder or a list."""
     if os.path.isdir(path) or path.lower().endswith(LIST_SUFFIXES):
         return False
-    return images.source_file(path) != path or images.is_image(path)
+    return source_file(path) != path or has_clip_suffix(path) or images.is_image(path)
 
 
 def _rows(path: str, dataset: DatasetSettings, read_list: ListReader, lists: Lists) -> pd.DataFrame:
-    if not os.path.exists(images.source_file(path)):
+    if not os.path.exists(source_file(path)):
         raise UserError(f"{path}: no such file or folder. Check the path.")
-    if os.path.isdir(path):
-        if not (found := images.walk_images(path)[0]):
+    if os.path.isdir(path) and not is_listed_folder(path):
+        found = images.walk_images(path, with_clips=True)[0]
+        if not dataset.find and 0 < len(clips := [*filter(has_clip_suffix, found)]) < len(found):
+            lists.cautions.append(
+                f"{path}: {len(clips):,} clips are left out ({some(clips)}). {FIND}"
+            )
+            found = [image for image in found if not has_clip_suffix(image)]
+        if not found:
             raise UserError(f"{path} holds no {images.FORMAT_NAMES} image. Check the path.")
     elif not is_one_image(path):
-        return read_list(path, dataset, lists)
+        try:
+            return read_list(path, dataset, lists)
+        except NothingFound:
+            found = []
     else:
         found = [path]
     return pd.DataFrame({"file": path, "row": 0, "image": pd.Series(found, dtype=object)})
@@ -64,14 +81,18 @@ def listed(
 
 
 def check_rows(
-    rows: pd.DataFrame, problems: list[Problem], dataset: DatasetSettings, source: object
+    rows: pd.DataFrame,
+    problems: list[Problem],
+    dataset: DatasetSettings,
+    source: object,
+    may_be_empty: bool = False,
 ) -> None:
     """Refuse bad rows unless the dataset skips them, and inputs that leave no good row."""
-    if not problems and rows.empty:
+    if not problems and rows.empty and not may_be_empty:
         raise UserError(f"{source} is empty: it lists no image. Add some, or give another list.")
-    if not problems or not (dataset.on_bad_rows == "stop" or rows.empty):
+    if not problems or not (dataset.on_bad_rows == "stop" or (rows.empty and not may_be_empty)):
         return
-    if len(problems) == 1 and is_one_image(problems[0].file):
+    if len(problems) == 1 and is_one_image(file := problems[0].file) and not has_clip_suffix(file):
         images.load(problems[0].file)  # Its message suits a file better than one about rows.
     remedy = (
         "Mend these" + ", or add `--set on_bad_rows=skip` to leave them out" * bool(len(rows)) + "."
@@ -81,17 +102,30 @@ def check_rows(
     raise UserError(f"Some inputs cannot be used:\n{listing(problems, SHOWN_PROBLEMS)}\n{remedy}")
 
 
+def read_shots(
+    paths: Sequence[str], dataset: DatasetSettings, shapes: Json | None
+) -> tuple[pd.DataFrame, Lists]:
+    """The table of `with_sightings`. `shapes` are those of a model's crops."""
+    rows = listed(paths, dataset, read_image_list, lists := Lists(keeps_columns=True))
+    return with_sightings(shots_of(boxed(rows, dataset, lists, shapes), lists)), lists
+
+
 def gather(
-    paths: Sequence[str], dataset: DatasetSettings, read_list: ListReader
+    paths: Sequence[str], dataset: DatasetSettings, read_list: ListReader, shapes: Json | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A frame of `image`, or of `image_a` and `image_b`, in the order given; and warnings.
 
     Every image has been decoded once, so a bad one stops the command before the model loads.
     """
     lists = Lists()
-    lists.frames["input"] = listed(paths, dataset, read_list, lists)
+    lists.frames["input"] = rows = listed(paths, dataset, read_list, lists)
+    if "image" in rows:
+        lists.frames["input"] = boxed(rows, dataset, lists, shapes)
+        lists.cautions += [f"{path} is empty: it shows no individual." for path in lists.empty]
+    else:
+        refuse_frames(with_subjects(lists, dataset).references(), None if dataset.find else shapes)
     scanned = scan(lists, sides=Sides(decoded=CHECKED_SIDE))
     rows, names = scanned.frames["input"], np.array(scanned.names, dtype=object)
-    check_rows(rows, scanned.problems, dataset, paths[0])
+    check_rows(rows, scanned.problems, dataset, paths[0], bool(lists.empty))
     named = {column: names[rows[column].to_numpy()] for column in image_columns(rows)}
     return pd.DataFrame(named, dtype=object), with_skipped(lists.warnings, scanned)

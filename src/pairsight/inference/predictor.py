@@ -13,7 +13,7 @@ import pydantic
 from pairsight.core.model import Model
 from pairsight.core.model_folder import StoredModel
 from pairsight.core.settings import RunSettings, TaskSpec
-from pairsight.data.images import is_box
+from pairsight.data.references import is_box
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError, some
 from pairsight.files import Json
@@ -55,6 +55,11 @@ class Predictor:
     @cached_property
     def model(self) -> Model[RunSettings]:
         return self._start()
+
+    @property
+    def shapes(self) -> Json | None:
+        """Of the crops that it knows. None for a model that whole photos cannot mislead."""
+        return None
 
     def predict(self, images: Sources) -> list[Record]:
         """A record for each image. Its `image` is the path, or None if there is none."""
@@ -118,7 +123,9 @@ class Predictor:
             raise self._needs_pairs("evaluate --gallery")
         sizing = {key: value for key, value in self.description["meta"].items() if key in SIZING}
         dataset = self.dataset(labelled, root, sizing | dict(settings or {}))
-        return assess(self.task, lambda: self.model, dataset, self.warnings, self.stored.seen)
+        return assess(
+            self.task, lambda: self.model, dataset, self.warnings, self.stored.seen, self.shapes
+        )
 
     def _needs_pairs(self, action: str) -> UserError:
         return UserError(
@@ -134,7 +141,7 @@ class Predictor:
         """All that the matcher needs of each image, by name, with a row per image."""
         raise self._needs_pairs("encode")
 
-    def compare(self, a: Source, b: Source) -> Record:
+    def compare(self, a: Source, b: Source, *, settings: Keys | None = None) -> Record:
         """Whether two images show one identity, and how far that can be trusted."""
         raise self._needs_pairs("compare")
 

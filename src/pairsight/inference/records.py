@@ -1,7 +1,9 @@
 """Predictions as a table."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,3 +66,26 @@ def write_sheet(path: Path, table: "pd.DataFrame") -> None:
         _write_workbook(path, table)
     else:
         write_text(path, csv_text(table, "\t" if suffix == ".tsv" else ","))
+
+
+def write_table(
+    path: Path, table: "pd.DataFrame", paths: Sequence[str] = ("image", "other")
+) -> None:
+    """As a list, whose `paths` start at its own folder."""
+
+    @cache
+    def from_list(folder: str) -> str:
+        plain = os.path.relpath(folder or ".", path.parent)
+        # After a symbolic link, `..` does not undo the step before it.
+        if os.path.realpath(path.parent / plain) != os.path.realpath(folder):
+            plain = os.path.relpath(os.path.realpath(folder), os.path.realpath(path.parent))
+        return folder if os.path.isabs(folder) and plain.startswith("..") else plain
+
+    def cell(reference: str) -> str:
+        folder, name = os.path.split(reference)
+        text = os.path.join(from_list(folder), name).removeprefix("./")
+        # A list's reader takes a leading # for a comment, and drops leading spaces.
+        return text if text[0].isalnum() or text.startswith(("/", "../")) else f"./{text}"
+
+    columns = [column for column in paths if column in table]
+    write_sheet(path, table.assign(**{c: table[c].map(cell, na_action="ignore") for c in columns}))

@@ -15,6 +15,7 @@ from pairsight.config.runs import resolve_run
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.shrinking import advised_side
 from pairsight.data.store.ingest import prepare, with_skipped
+from pairsight.detection.labelled import with_subjects
 from pairsight.settings import PathText
 from pairsight.tasks import get_spec, get_task
 
@@ -81,7 +82,11 @@ RECIPES: dict[str, Callable[[np.ndarray, dict[str, int]], Keys]] = {
 
 def _path_keys(dataset: DatasetSettings) -> list[str]:
     hints = get_type_hints(type(dataset), include_extras=True)
-    return [key for key, hint in hints.items() if hint == PathText or PathText in get_args(hint)]
+
+    def holds_path(hint: object) -> bool:
+        return hint == PathText or any(map(holds_path, get_args(hint)))
+
+    return [key for key, hint in hints.items() if holds_path(hint)]
 
 
 def _from_project(path: str, project: Path) -> str:
@@ -113,7 +118,8 @@ def _lines(keys: Keys) -> str:
 def starter_config(dataset: DatasetSettings, project: Path) -> tuple[str, dict[str, Any]]:
     """The config's text, and what the data holds. Raises what the workflow would raise."""
     task = get_task(dataset.task)
-    scanned, arranged = prepare(task.read(dataset), dataset, partial(task.arrange, dataset=dataset))
+    lists = with_subjects(task.read(dataset), dataset)
+    scanned, arranged = prepare(lists, dataset, partial(task.arrange, dataset=dataset))
 
     paths = {key: getattr(dataset, key) for key in _path_keys(dataset) if getattr(dataset, key)}
     roots = paths.pop("root") if isinstance(dataset.root, dict) else {}

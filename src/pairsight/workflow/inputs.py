@@ -12,7 +12,7 @@ import yaml
 from filelock import FileLock
 
 from pairsight.data.digest import content_digest
-from pairsight.data.images import source_file
+from pairsight.data.references import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 from pairsight.files import atomic_folder, value_digest
@@ -91,7 +91,7 @@ def dataset_digest(dataset: DatasetSettings) -> str:
 
     def files() -> Iterator[str]:
         lists = get_task(dataset.task).read(dataset)
-        yield from map(os.fspath, lists.watched)
+        yield from map(os.fspath, [*lists.watched, *filter(None, [dataset.detector])])
         yield from map(source_file, lists.references())
 
     ensure_present(dataset)

@@ -15,6 +15,7 @@ from pairsight.data.lists import Lists
 from pairsight.data.shrinking import side_warnings
 from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.data.store.ingest import ingest
+from pairsight.detection.labelled import with_subjects
 from pairsight.files import file_digest, write_json
 from pairsight.tasks import get_task
 from pairsight.training.runtime import start_tensorflow
@@ -37,7 +38,7 @@ def ingest_dataset(job: Job) -> None:
         return arranged
 
     manifest = ingest(
-        task.read(dataset),
+        with_subjects(task.read(dataset), dataset),
         dataset,
         arrange,
         job.paths.dataset(job.name),

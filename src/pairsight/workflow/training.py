@@ -18,7 +18,8 @@ from pairsight.core.feature_cache import most_bytes
 from pairsight.core.model import Model
 from pairsight.core.model_folder import ModelFolder
 from pairsight.core.settings import RunSettings
-from pairsight.data.images import is_box
+from pairsight.data.references import is_box
+from pairsight.data.shapes import shapes_of
 from pairsight.data.store.dataset import Dataset
 from pairsight.files import Json, atomic_file, file_digest, value_digest, write_csv, write_json
 from pairsight.inference.runners import add_graphs, in_job
@@ -207,7 +208,8 @@ def _train_here(job: Job, origin: Json) -> None:
         engine.checkpoints = _checkpoints(job, origin)
         engine.summaries = paths.logs / job.name / "tensorboard" / key
         record = {"run": job.name, "training_key": key, "origin": origin, "revisions": revisions}
-        run(engine, settings, folder, record | {"boxes": any(map(is_box, data.names))})
+        record |= {"boxes": any(map(is_box, data.names)), "shapes": shapes_of(data.sizes)}
+        run(engine, settings, folder, record)
     if machine.chief:
         Trained(folder).record(origin)
         keep(paths, folder)

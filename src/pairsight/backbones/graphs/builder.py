@@ -1,4 +1,4 @@
-"""An ONNX graph for one image, put together node by node."""
+"""An ONNX graph, put together node by node."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Frozen:
 class Grid(NamedTuple):
     endpoint: str
     cells: str
-    """(rows * columns, channels)"""
+    """(images, rows * columns, channels)"""
     shape: Size
 
 
@@ -80,13 +80,13 @@ class Builder:
         return self("DynamicQuantizeMatMul", rows, *quantized(kernel, 0), "", bias)
 
     def resized(self, image: str, old: Size, new: Size) -> str:
-        """Of (1, height, width, 3) floats, as `resampling.tent` does."""
+        """Of (images, height, width, 3) floats, as `resampling.tent` does."""
         if tuple(old) == tuple(new):
             return image
-        rows = self("MatMul", tent(old[0], new[0]), self("Reshape", image, (old[0], -1)))
-        turned = self("Transpose", self("Reshape", rows, (new[0], -1, 3)), perm=(0, 2, 1))
+        rows = self("MatMul", tent(old[0], new[0]), self("Reshape", image, (0, old[0], -1)))
+        turned = self("Transpose", self("Reshape", rows, (-1, old[1], 3)), perm=(0, 2, 1))
         small = self("MatMul", turned, tent(old[1], new[1]).T)
-        return self("Reshape", self("Transpose", small, perm=(0, 2, 1)), (1, *new, 3))
+        return self("Reshape", self("Transpose", small, perm=(0, 2, 1)), (-1, *new, 3))
 
     def model(self, outputs: Mapping[str, str], inputs: Mapping[str, int] | None = None) -> bytes:
         """`outputs` names tensors. `inputs` has the type of each, and is by default `IMAGE`."""

@@ -11,7 +11,7 @@ PATCH, HEAD_CHANNELS, EPSILON = 14, 64, 1e-6
 
 
 def grids(op: Builder, image: str, frozen: Frozen) -> Iterator[Grid]:
-    """`image` is (1, height, width, 3), in 0..255."""
+    """`image` is (1, height, width, 3), in 0..255. Two would share the scales of eight bits."""
     weights, int8, (mean, std) = frozen.weights, frozen.int8, frozen.scaling()
     height, width = (side // PATCH for side in frozen.size)
     image = op("Div", op("Sub", image, mean), std)
@@ -46,4 +46,4 @@ def grids(op: Builder, image: str, frozen: Frozen) -> Iterator[Grid]:
         cells = op("Slice", rows, (1,), (1 + height * width,), (1,))
         final = weights["norm/gamma"], weights["norm/beta"]
         cells = op("LayerNormalization", cells, *final, epsilon=EPSILON)
-        yield Grid(block, op("Reshape", cells, (-1, channels)), (height, width))
+        yield Grid(block, cells, (height, width))

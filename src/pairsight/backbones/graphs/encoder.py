@@ -1,6 +1,7 @@
 """A frozen backbone as a function from prepared images to the means of its maps' parts."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from pairsight.backbones.sizes import Size
 
 Arrays = dict[str, np.ndarray]
 
+PIXELS_AT_ONCE = 1 << 16
+"""With fewer, a convolution mostly waits for its kernel."""
+
 
 def weights_digest(weights: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha1(usedforsecurity=False)
@@ -27,14 +31,15 @@ def weights_digest(weights: Mapping[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def one_by_one(graph: bytes, threads: int) -> Callable[[np.ndarray], Arrays]:
-    """A thread for each image wastes no core, and no image's rounding depends on another."""
+def in_threads(graph: bytes, threads: int, most: int = 1) -> Callable[[np.ndarray], Arrays]:
+    """Each thread takes up to `most` images through the whole graph, which wastes no core."""
     session = Session(graph, threads=1)
 
     def run(images: np.ndarray) -> Arrays:
+        count = min(len(images), threads * -(-len(images) // (most * threads)))
         with ThreadPoolExecutor(threads) as pool:
-            rows = list(pool.map(lambda image: session({IMAGE: image[None]}), images))
-        return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+            rows = list(pool.map(lambda own: session({IMAGE: own}), np.array_split(images, count)))
+        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
     return run
 
@@ -52,17 +57,18 @@ class Encoder:
     tensorflow: bool = False
 
     def _with_onnx(self) -> Callable[[np.ndarray], Arrays]:
-        op, outputs = Builder(), {}
+        op, known, outputs = Builder(), get_backbone(self.frozen.name), {}
         image = op.resized(op("Cast", IMAGE, to=FLOAT), self.input_size, self.frozen.size)
-        for grid in resolve_name(str(get_backbone(self.frozen.name).graph))(op, image, self.frozen):
+        for grid in resolve_name(str(known.graph))(op, image, self.frozen):
             if grid.endpoint in self.stages:
                 cells = grid.cells
                 if self.parts:
                     cells = op("MatMul", part_weights([self.parts], *grid.shape), cells)
-                outputs[grid.endpoint] = op("Reshape", cells, (*(self.parts or grid.shape), -1))
+                outputs[grid.endpoint] = op("Reshape", cells, (0, *(self.parts or grid.shape), -1))
             if len(outputs) == len(self.stages):
                 break
-        return one_by_one(op.model(outputs), self.threads)
+        most = PIXELS_AT_ONCE // math.prod(self.frozen.size) if known.patch == 1 else 1
+        return in_threads(op.model(outputs), self.threads, max(most, 1))
 
     def _with_tensorflow(self) -> Callable[[np.ndarray], Arrays]:
         import tensorflow as tf

@@ -1,7 +1,6 @@
 """`nets/resnet.py` as ONNX, in float32 or in eight bits."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,10 @@ EPSILON, HEADROOM = 1e-5, 1.3
 
 
 class Maps(NamedTuple):
-    """(1, channels, height, width). In eight bits, a value is (its byte - `zero`) * `scale`."""
+    """(images, `width`, rows, columns). In eight bits, a value is (its byte - `zero`) * `scale`."""
 
     name: str
+    width: int
     scale: float = 1
     zero: int = 0
 
@@ -49,7 +49,7 @@ class ResNet:
         if self.ranges is None:
             found = op("Conv", x.name, kernel, bias, **shape)
             self.probed[conv] = op("Relu", found) if relu else found
-            return Maps(self.probed[conv])
+            return Maps(self.probed[conv], len(bias))
         scale, zero = (self.ranges[conv] / 255, 0) if relu else (self.ranges[conv] / 127, 128)
         # A channel that has died keeps its bias, which must still fit in 32 bits.
         steps = np.abs(kernel).max(axis=(1, 2, 3)) / WEIGHT_LEVELS
@@ -57,15 +57,15 @@ class ResNet:
         whole = _rounded(kernel / steps[:, None, None, None]), steps, np.zeros(len(steps), np.int8)
         offsets = np.rint(bias / x.scale / steps).astype(np.int32)
         given = x.name, x.scale, np.uint8(x.zero), *whole, scale, np.uint8(zero), offsets
-        return Maps(op("QLinearConv", *given, **shape), scale, zero)
+        return Maps(op("QLinearConv", *given, **shape), len(bias), scale, zero)
 
     def _added(self, x: Maps, y: Maps, scope: str) -> Maps:
         if self.ranges is None:
             self.probed[scope] = self.op("Relu", self.op("Add", x.name, y.name))
-            return Maps(self.probed[scope])
+            return Maps(self.probed[scope], y.width)
         a, b = ((own.name, own.scale, np.uint8(own.zero)) for own in (x, y))
         scale = self.ranges[scope] / 255
-        return Maps(self.op("QLinearAdd", *a, *b, scale, np.uint8(0)), scale)
+        return Maps(self.op("QLinearAdd", *a, *b, scale, np.uint8(0)), y.width, scale)
 
     def _numbered(self, pattern: str) -> list[str]:
         names = (pattern.format(number) for number in range(40))
@@ -84,36 +84,34 @@ class ResNet:
         op, (mean, std) = self.op, self.frozen.scaling()
         scaled = op("Div", op("Sub", image, mean), std)
         if self.ranges is None:
-            return Maps(op("Transpose", scaled, perm=(0, 3, 1, 2)))
+            return Maps(op("Transpose", scaled, perm=(0, 3, 1, 2)), 3)
         low, high = float((mean / std).max()), float(((255 - mean) / std).max())
         scale, zero = (low + high) / 255, round(255 * low / (low + high))
         whole = op("QuantizeLinear", scaled, scale, np.uint8(zero))
-        return Maps(op("Transpose", whole, perm=(0, 3, 1, 2)), scale, zero)
+        return Maps(op("Transpose", whole, perm=(0, 3, 1, 2)), 3, scale, zero)
 
-    def grids(self, image: str) -> Iterator[Grid]:
-        op, stride = self.op, 4
-
-        def grid(endpoint: str, x: Maps, stride: int) -> Grid:
-            height, width = (-(-side // stride) for side in self.frozen.size)
-            cells = op("Reshape", op("Transpose", x.name, perm=(0, 2, 3, 1)), (height * width, -1))
-            cells = op("DequantizeLinear", cells, x.scale) if self.ranges else cells
-            return Grid(endpoint, cells, (height, width))
-
-        x = self._unit(self._scaled(image), "stem/conv1", "stem/bn1", 2, True)
-        yield grid("stem", x, 2)
-        pooled = op("MaxPool", x.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    def stages(self, image: str) -> Iterator[tuple[str, Maps, int]]:
+        """Each endpoint, with its maps and their stride."""
+        x, stride = self._unit(self._scaled(image), "stem/conv1", "stem/bn1", 2, True), 4
+        yield "stem", x, 2
+        pooled = self.op("MaxPool", x.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
         x = x._replace(name=pooled)
         for stage, step in enumerate((1, 2, 2, self.frozen.last_stride), 1):
             for number, block in enumerate(self._numbered(f"layer{stage}/{{}}")):
                 x = self._block(x, block, 1 if number else step)
-            yield grid(f"layer{stage}", x, stride := stride * step)
+            yield f"layer{stage}", x, (stride := stride * step)
+
+    def cells(self, x: Maps) -> str:
+        """(images, cells, channels), in float32."""
+        flat = self.op("Reshape", self.op("Transpose", x.name, perm=(0, 2, 3, 1)), (0, -1, x.width))
+        return self.op("DequantizeLinear", flat, x.scale) if self.ranges else flat
 
 
 def _ranges(frozen: Frozen) -> dict[str, float]:
     """From drawn pictures, so that features depend on no dataset. Rounding hides the CPU's part."""
     op, pictures = Builder(), [heap(seed)[None, ::2, ::2].copy() for seed in range(HEAPS)]
-    net = ResNet(op, replace(frozen, size=pictures[0].shape[1:3]))
-    list(net.grids(op("Cast", IMAGE, to=FLOAT)))
+    net = ResNet(op, frozen)
+    list(net.stages(op("Cast", IMAGE, to=FLOAT)))
     tops = {name: op("ReduceMax", op("Abs", own), keepdims=0) for name, own in net.probed.items()}
     session = Session(op.model(tops), threads=1)
     found = [session({IMAGE: picture}) for picture in pictures]
@@ -122,5 +120,8 @@ def _ranges(frozen: Frozen) -> dict[str, float]:
 
 
 def grids(op: Builder, image: str, frozen: Frozen) -> Iterator[Grid]:
-    """`image` is (1, height, width, 3), in 0..255."""
-    return ResNet(op, frozen, _ranges(frozen) if frozen.int8 else None).grids(image)
+    """`image` is (images, height, width, 3), in 0..255."""
+    net = ResNet(op, frozen, _ranges(frozen) if frozen.int8 else None)
+    for endpoint, maps, stride in net.stages(image):
+        height, width = (-(-side // stride) for side in frozen.size)
+        yield Grid(endpoint, net.cells(maps), (height, width))

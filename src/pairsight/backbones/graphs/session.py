@@ -30,6 +30,7 @@ class Session:
             options.add_external_initializers(list(given), list(given.values()))
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.inputs = {value.name: value for value in self._session.get_inputs()}
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.outputs = [value.name for value in self._session.get_outputs()]
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -39,6 +39,12 @@ class Lists:
     box_areas: list[float] = field(default_factory=list)
     """The share of its image that each box covers."""
     boxes_turned: int = 0
+    empty: list[str] = field(default_factory=list)
+    """The photos and clips in which a detector found nothing."""
+    takes_clips: bool = False
+    """Whether a folder's clips count."""
+    keeps_columns: bool = False
+    """Whether frames get `columns`: for each row, the list's other cells by their titles."""
     code_pages: dict[str, str] = field(default_factory=dict)
     """File to the code page that was chosen for it."""
     watched: list[Path] = field(default_factory=list)

@@ -9,6 +9,7 @@ from pairsight.data import images
 from pairsight.data.lists.boxes import named_order, numbers_in, size_axis
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.table import Table, name_key
+from pairsight.data.references import box_reference, frame_number, source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import UserError
 
@@ -34,7 +35,8 @@ def _read(table: Table, columns: list[int], count: int) -> np.ndarray:
 
 def _headers(paths: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each upright width and height, which are NaN if unknown, and each orientation."""
-    places, distinct = pd.factorize(np.where(wanted, paths, ""))
+    files = [path if frame_number(path) is None else source_file(path) for path in paths]
+    places, distinct = pd.factorize(np.where(wanted, np.array(files, object), ""))
     found = np.array([images.header_of(path) or (np.nan, np.nan, 1) for path in distinct])[places]
     return found[:, :2], found[:, 2]
 
@@ -214,4 +216,4 @@ def crop_rows(
         f"{''.join(f'; {count:,} {what}' for what, count in counts.items() if count)}."
     )
     rows = zip(paths, corners.tolist(), cropped, strict=True)
-    return [images.box_reference(p, box, bool(whole)) if on else p for p, box, on in rows], causes
+    return [box_reference(p, box, bool(whole)) if on else p for p, box, on in rows], causes

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from pairsight.data.clips import FIND, has_clip_suffix
 from pairsight.data.images import FORMAT_NAMES, is_clutter, walk_images
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.paths import composed
-from pairsight.errors import Problem, UserError, reading
+from pairsight.errors import Problem, UserError, reading, some
 
 
 def subfolders(folder: str | Path) -> dict[str, str]:
@@ -21,7 +22,13 @@ def subfolders(folder: str | Path) -> dict[str, str]:
 def folder_images(folder: str | Path, lists: Lists) -> pd.DataFrame:
     """`file`, `row`, `image` and `label`: the image's folder below `folder`, or "" at the top."""
     top = os.path.normpath(folder)
-    images, listed = walk_images(top)
+    images, listed = walk_images(top, with_clips=True)
+    if not lists.takes_clips and (clips := [*filter(has_clip_suffix, images)]):
+        images = [image for image in images if not has_clip_suffix(image)]
+        cause = f"{top}: {len(clips):,} clips are left out ({some(clips)}). {FIND}"
+        if not images:
+            raise UserError(cause)
+        lists.cautions.append(cause)
     lists.watched.extend(listed)
     if not images:
         raise UserError(f"{top} holds no {FORMAT_NAMES} images. Check the path, or run `dvc pull`.")

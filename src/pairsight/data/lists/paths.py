@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from pairsight.data.images import source_file
+from pairsight.data.references import source_file
 from pairsight.data.settings import DatasetSettings
 
 _WINDOWS_ABSOLUTE = re.compile(r"[A-Za-z]:/|//")
@@ -33,8 +33,11 @@ def image_base(path: str | Path, dataset: DatasetSettings, *splits: str) -> str:
     return os.path.normpath(os.path.expanduser(root))
 
 
-def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
-    """A normalised path for each cell, relative if `base` is. An empty cell stays empty."""
+def resolve_paths(cells: Iterable[str], base: str, moved: bool = False) -> list[str]:
+    """A normalised path for each cell, relative if `base` is. An empty cell stays empty.
+
+    If `moved`, any absolute path may be another computer's, and not only one of Windows.
+    """
     inside = os.path.join(os.path.abspath(base), "")
 
     @cache
@@ -74,7 +77,9 @@ def resolve_paths(cells: Iterable[str], base: str) -> list[str]:
         return cell if literal else cell.replace("\\", "/")
 
     paths = list(map(slashed, cells))
-    foreign = [path for path in paths if _WINDOWS_ABSOLUTE.match(path)]
+    foreign = [
+        path for path in paths if _WINDOWS_ABSOLUTE.match(path) or (moved and path[:1] == "/")
+    ]
     if foreign and not os.path.exists(foreign[0]):
         # The list comes from another computer: drop the part of its paths that precedes `base`.
         shared = os.path.commonprefix(foreign)  # noqa: RUF071 (it is cut at slashes only)

@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pairsight.data.images import has_image_suffix, source_file
-from pairsight.data.lists import workbook
+from pairsight.data.clips import has_clip_suffix
+from pairsight.data.images import has_image_suffix
+from pairsight.data.lists import tools, workbook
 from pairsight.data.lists.boxes import BOX, box_columns, like_boxes
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.columns import Role, assign, unnamed_columns
@@ -23,10 +25,13 @@ from pairsight.data.lists.sheets import one_photo_a_row, with_folders
 from pairsight.data.lists.suffixes import Stems, columns_of_stems
 from pairsight.data.lists.table import Table, name_key, plain
 from pairsight.data.lists.text import garbled, read_blocks, read_bytes
+from pairsight.data.references import frame_reference, source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import Problem, UserError
 
+FRAME_NAMES = ("framenumber", "framenum", "frameindex", "frame")
 _CONTROL = re.compile(r"[\0\r\n]")
+OTHER_JSON = " of another kind than MegaDetector's, COCO or Camtrap DP"
 _OTHER_FORMATS = {
     "XML": (rb"<\?xml|<(\w+)[^<>]*>\s*<", "pandas.read_xml"),
     "JSON": (rb'\{\s*"|\[\s*[\[{"]', "pandas.read_json"),
@@ -48,14 +53,13 @@ def _refuse_other_formats(file: str, head: bytes) -> None:
     for name, (start, reader) in _OTHER_FORMATS.items():
         if re.match(rb"(?:\xef\xbb\xbf)?\s*(?:%b)" % start, head[:1024]):
             raise UserError(
-                f"{file} is {name}, which is not read. Save its rows as a CSV file with a header, "
+                f"{file} is {name}{OTHER_JSON * (name == 'JSON')}, which is not read. "
+                "Save its rows as a CSV file with a header, "
                 f"for example with `{reader}` and `DataFrame.to_csv`."
             )
 
 
-def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 2) -> Table:
-    """All the rows of a list that has at least `fewest` columns. `lists` watches the file."""
-    file = os.path.normpath(path)
+def _read_cells(file: str, dataset: DatasetSettings, lists: Lists, fewest: int) -> Table:
     lists.watched.append(Path(file))
     content = read_bytes(file, _refuse_other_formats, workbook.SIGNATURES)
     if content.startswith(workbook.SIGNATURES):
@@ -63,6 +67,17 @@ def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 
     blocks = read_blocks(file, content, dataset.encoding, lists.code_pages)
     del content  # The blocks let go of it when they end, before the table is built.
     return read_delimited(file, blocks, dataset.separator, fewest)
+
+
+def open_table(path: str, dataset: DatasetSettings, lists: Lists, fewest: int = 2) -> Table:
+    """All the rows of a list that has at least `fewest` columns. `lists` watches the file."""
+    file, plain_keys = os.path.normpath(path), DatasetSettings(train=path)
+    read = partial(_read_cells, dataset=plain_keys, lists=lists, fewest=2)
+    if (found := tools.of_file(file, dataset, lists, read)) is None:
+        table = _read_cells(file, dataset, lists, fewest)
+        if (found := tools.of_table(table, dataset, lists)) is None:
+            return table
+    return tools.as_table(file, found, dataset, lists)
 
 
 def below_header(
@@ -157,15 +172,32 @@ def role_frame(
         if role.repeats:
             text = pd.Categorical.from_codes(*pd.factorize(text))
         frame[role.name] = text.take(places)
+    if "image" in frame and any(map(has_clip_suffix, table.distinct(table.roles["image"])[1])):
+        frame["image"] = pd.array(_with_frames(table, frame["image"]), "str")
     if "box0" in table.roles:
         references, faults = crop_rows(table, frame["image"].to_numpy(), dataset, lists)
         frame["image"] = pd.array(references, "str")
         blame(faults)
     elif BOX in roles and "box" not in dataset.columns:
         _refuse_unread_boxes(table)
+    if lists.keeps_columns:
+        extras = table.extras()
+        frame["columns"] = extras.to_dict("records") or [{}] * len(frame)
     _check_comments(table, bases.categories[0], lists)
     _check_code_page(table, frame, [role.name for role in roles if role.kind == "text"], lists)
     return lists.reject(frame, bad, causes[bad])
+
+
+def _with_frames(table: Table, paths: pd.Series) -> list[str]:
+    """A clip's row names one frame of it, if the list has their numbers."""
+    titles = {name_key(table.title(column)): column for column in range(table.width)}
+    if not (columns := [titles[key] for key in FRAME_NAMES if key in titles]):
+        return list(paths)
+    numbers = (text.removesuffix(".0") for text in table.texts(columns[0]))
+    return [
+        frame_reference(path, int(number)) if has_clip_suffix(path) and number.isdecimal() else path
+        for path, number in zip(paths, numbers, strict=True)
+    ]
 
 
 def _refuse_unread_boxes(table: Table) -> None:

@@ -1,15 +1,17 @@
 """The cells of a list as one table."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from pairsight.data.clips import has_clip_suffix
 from pairsight.data.images import has_image_suffix
 from pairsight.data.lists.paths import composed
+from pairsight.data.references import source_file
 from pairsight.errors import UserError
 from pairsight.files import unguarded
 
@@ -33,6 +35,10 @@ def clean(cell: str) -> str:
     if text.startswith("=") and (kept := _KEPT_AS_TEXT.fullmatch(text)):
         return kept[1]
     return "" if text in _SPREADSHEET_ERRORS else text
+
+
+def _names_a_picture(cell: str) -> bool:
+    return has_image_suffix(file := source_file(cell)) or has_clip_suffix(file)
 
 
 def plain(words: list[str]) -> list[str]:
@@ -93,6 +99,13 @@ class Table:
         frame = pd.DataFrame(rows, lengths.index, copy=False)[(rows > 0).any(axis=1)]
         return cls(file, np.array(list(numbers), dtype=object), frame, width)
 
+    @classmethod
+    def titled(cls, file: str, rows: pd.DataFrame) -> "Table":
+        """From text under titles. A row's line is its index, and the header's is 0."""
+        cells = np.vstack([rows.columns, rows.to_numpy(object)])
+        codes, words = pd.factorize(cells.ravel())
+        return cls.of(file, words, codes, pd.Series(cells.shape[1], [0, *rows.index]))
+
     def rows(self, chosen: slice | np.ndarray = slice(None)) -> Iterator[tuple[int, list[str]]]:
         """The line and the cells of each row, at its own length."""
         part = self.cells.iloc[chosen]
@@ -147,8 +160,13 @@ class Table:
 
     @cached_property
     def image_columns(self) -> list[int]:
-        filled = ([cell for cell in cells if cell not in NOTHING] for cells in self.samples)
-        return [c for c, own in enumerate(filled) if sum(map(has_image_suffix, own)) * 2 > len(own)]
+        """Beside photos, a column of clips says where those came from."""
+        filled = [[cell for cell in cells if cell not in NOTHING] for cells in self.samples]
+
+        def mostly(test: Callable[[str], bool]) -> list[int]:
+            return [c for c, own in enumerate(filled) if sum(map(test, own)) * 2 > len(own)]
+
+        return mostly(has_image_suffix) or mostly(_names_a_picture)
 
     def title(self, column: int) -> str:
         return (self.names[column] if self.names else "") or f"column {column + 1}"

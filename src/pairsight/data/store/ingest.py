@@ -70,7 +70,7 @@ def scan(
     lists: Lists, keep: Keep | None = None, threads: int | None = None, sides: Sides = WHOLE
 ) -> Lists:
     """Decode every image once, pass the good ones to `keep`, and drop the rows of the bad."""
-    references = lists.references()
+    images.spool_frames(references := lists.references())
     names, sizes, outlines, causes = list[str](), [], {}, {}
     pictures = np.empty(len(references), PICTURE)
     inspected = _inspect_all(references, threads or min(16, os.cpu_count() or 1), sides)

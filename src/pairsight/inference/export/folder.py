@@ -69,6 +69,7 @@ def export_model(predictor: Predictor, kind: str, output: Path | None = None) ->
             "functions": {function.name: function.describe() for function in functions},
             "traits": sorted(model.runner.traits),
             "boxes": predictor.stored.trained_on_boxes,
+            "shapes": predictor.stored.shapes(predictor.spec),
             "preprocessing": asdict(model.prepare),
             "parity": {"batch_sizes": list(BATCHES), "largest_difference": differences},
         }

@@ -37,12 +37,22 @@ class Collection:
         ]
         usable = ~bad.any(axis=1)
         self.rows = rows[usable].reset_index(drop=True)
-        check_rows(self.rows, sorted(problems), dataset, source)
+        self.asks, self.empty = "sighting" in rows, list(dict.fromkeys(lists.empty))
+        check_rows(self.rows, sorted(problems), dataset, source, self.asks and bool(self.empty))
         codes, distinct = pd.factorize(cells[usable].ravel())
         self.images: list[str] = distinct.tolist()
         self.places: np.ndarray = codes.reshape(-1, len(columns))
         """For each row, the places of its one or two images among `images`."""
         self._warnings = lists.warnings + [f"Skipped {problem}" for problem in sorted(problems)]
+
+    def take(self, shots: pd.DataFrame) -> None:
+        """All the `shots` that these rows speak for. A `place` among `images` is -1 if none."""
+        shots = shots[
+            shots["sighting"].isin(self.rows["sighting"])
+            & ~shots["image"].isin([*self.index.faults])
+        ]
+        places = pd.Index(self.images, object).get_indexer(pd.Index(shots["image"], object))
+        self.shots = shots.assign(place=places).reset_index(drop=True)
 
     def embeddings(self, model: Model[RunSettings]) -> np.ndarray:
         return self.index.update(model, self.images)

@@ -16,6 +16,7 @@ from pairsight.tasks.reid.questions.inputs import Inputs
 from pairsight.tasks.reid.questions.known import Photos
 from pairsight.tasks.reid.questions.odd import odd_ones
 from pairsight.tasks.reid.questions.scoring import scorer_of
+from pairsight.tasks.reid.questions.sightings import frames_of, linked, side_by_side
 from pairsight.tasks.reid.retrieval.naming import VERDICTS, Answers, Catalogue, Rates
 from pairsight.tasks.reid.retrieval.scorer import Scorer
 from pairsight.tasks.reid.retrieval.trials import Known
@@ -31,9 +32,7 @@ def _read(inputs: Inputs, source: Location) -> Collection:
     return inputs.labelled(source, "gallery", rows.drop_duplicates(["image", "identity"]), lists)
 
 
-def _results(
-    answers: Answers, known: Known, photos: Photos, scorer: Scorer, queries: np.ndarray
-) -> Iterator[Record]:
+def _results(answers: Answers, known: Known, photos: Photos, scorer: Scorer) -> Iterator[Record]:
     for row, verdict in enumerate(answers.verdicts):
         leaders = zip(*(v[row] for v in (*answers.leaders, answers.probabilities)), strict=True)
         candidates = [
@@ -43,7 +42,7 @@ def _results(
             if np.isfinite(score)
         ]
         if places := scorer.matched_places(
-            queries[row], known.rows[answers.leaders.places[row, 0]]
+            answers.closest[row], known.rows[answers.leaders.places[row, 0]]
         ):
             candidates[0]["matched_places"] = places
         yield {
@@ -73,14 +72,32 @@ def identify(
             f"a false match rate of {100 * rates.false_match:g}%. The threshold is a cautious "
             "guess. Add individuals, or check the names by eye."
         )
-    answers = catalogue.answers(queries := len(photos.images) + asked.places[:, 0], top)
-    names = (inputs.name(asked.images[place]) for place in asked.places[:, 0])
-    results = zip(names, _results(answers, known, photos, scorer, queries), strict=True)
+    shots, results, answers = asked.shots, [], None
+    if len(shots):
+        places = np.where(shots["place"] < 0, -1, shots["place"] + len(photos.images))
+        shots = linked(shots.assign(place=places), scorer, predictor.calibration)
+        frames = frames_of(shots)
+        answers = catalogue.answers(
+            np.concatenate(frames), top, sizes=np.array([*map(len, frames)])
+        )
+        answers.set_apart(known.identities, side_by_side(shots))
+        each = list(_results(answers, known, photos, scorer))
+        rows = zip(
+            shots["image"],
+            shots["sighting"].tolist(),
+            shots["place"],
+            inputs.about(shots),
+            strict=True,
+        )
+        results = [
+            {"image": inputs.name(image), "sighting": number}
+            | each[number - 1]
+            | {"closest": bool(place == answers.closest[number - 1])}
+            | facts
+            for image, number, place, facts in rows
+        ]
     return {
-        "results": [
-            {"image": name, "sighting": number} | result
-            for number, (name, result) in enumerate(results, 1)
-        ],
+        "results": results,
         "expected": catalogue.expected(answers),
         "threshold": catalogue.usual_threshold(),
         "miss_threshold": catalogue.miss_threshold,

@@ -20,6 +20,7 @@ from pairsight.core.photos import Photos
 from pairsight.core.settings import RunSettings
 from pairsight.data import images
 from pairsight.data.pictures import PICTURE, picture_of
+from pairsight.data.references import source_file
 from pairsight.errors import UserError
 from pairsight.files import (
     Json,
@@ -56,7 +57,7 @@ class Entry:
     def holds(self) -> bool:
         """Whether what has just been read of the file has this digest."""
         with suppress(OSError):
-            return file_stamp(os.stat(images.source_file(self.path))) == self.stamp
+            return file_stamp(os.stat(source_file(self.path))) == self.stamp
         return False
 
 
@@ -149,7 +150,7 @@ class GalleryIndex:
     def _list(self, references: Iterable[str]) -> dict[str, Entry]:
         entries, digest_of = {}, cache(file_digest)
         for path in dict.fromkeys(references):
-            file = images.source_file(path)
+            file = source_file(path)
             try:
                 stamp = file_stamp(os.stat(file))
                 known, digest = self._stored.get(self._name(path), ("", ""))
@@ -189,6 +190,7 @@ class GalleryIndex:
                 return str(error), entry.holds()
 
         new, causes, changed = self._new(self._pictures), {}, []
+        images.spool_frames(entry.path for entry in new)
         with (
             ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
             progress("Reading images", len(new), "image") as bar,
@@ -212,6 +214,8 @@ class GalleryIndex:
     def _encode(self, model: Model[RunSettings]) -> list[Entry]:
         changed = self._decode()
         new, due = [e for e in self._new() if e not in changed], time.monotonic() + SAVE_EVERY
+
+        images.spool_frames(entry.path for entry in new)
 
         def load(entry: Entry) -> np.ndarray:
             pixels = images.load(entry.path, self.side)

@@ -6,10 +6,21 @@ from pathlib import Path
 
 import pandas as pd
 
+from pairsight.data.clips import has_clip_suffix
 from pairsight.data.lists import Lists, image_columns
 from pairsight.data.shrinking import decoding_side
+from pairsight.detection.finding import to_search, with_boxes
+from pairsight.detection.frames import refuse_frames, whole_frames
+from pairsight.detection.labelled import subjects
+from pairsight.detection.shots import about
 from pairsight.errors import UserError
-from pairsight.inference.inputs import is_one_image, listed, read_image_list, without_split_cautions
+from pairsight.inference.inputs import (
+    is_one_image,
+    listed,
+    read_image_list,
+    read_shots,
+    without_split_cautions,
+)
 from pairsight.inference.predictor import Keys, Location, Predictor
 from pairsight.inference.records import Record
 from pairsight.inference.sources import Sources, as_files, as_list, name_of
@@ -64,18 +75,48 @@ class Inputs(ExitStack):
         index: Location | None = None,
         *,
         lenient: bool = False,
+        every_box: bool = False,
     ) -> Collection:
-        """Images, folders and lists. If `lenient`, bad rows are skipped unless the user objects."""
+        """Images, folders and lists. If `lenient`, bad rows are skipped unless the user objects.
+
+        Queries also get their `shots`, of which only each sighting's best are encoded.
+        """
         sources, lists = as_list(given), Lists()
         paths = self.enter_context(as_files(sources))
         self._places |= {p: n for n, p in enumerate(paths) if name_of(sources[n]) is None}
         dataset = self._dataset(paths[0], side)
         if lenient and "on_bad_rows" not in self.keys:
             dataset = dataset.model_copy(update={"on_bad_rows": "skip"})
-        rows = listed(paths, dataset, read_image_list, lists)
+        if side == "query":
+            shots, lists = read_shots(paths, dataset, self.predictor.shapes)
+            rows = shots[shots["best"] | every_box]
+        else:
+            rows = self._boxed_if_whole(
+                listed(paths, dataset, read_image_list, lists), dataset, lists
+            )
         few = len(paths) <= FEW_FILES and all(map(is_one_image, paths))
         arrays = any(path in self._places for path in paths)
-        return self._collect(paths, rows, lists, dataset, index, not (few or arrays))
+        found = self._collect(paths, rows, lists, dataset, index, not (few or arrays))
+        if side == "query":
+            found.take(shots)
+        return found
+
+    def _whole(self, rows: pd.DataFrame, dataset: ReidDataset) -> pd.Series:
+        """Known photos are often crops beside whole queries, so `find` leaves their crops alone."""
+        searched, shapes = to_search(rows["image"], dataset), self.predictor.shapes
+        if not dataset.finds():
+            refuse_frames(rows["image"].tolist(), None if dataset.find else shapes)
+            return searched
+        frames = rows["image"].isin(whole_frames(rows["image"].tolist(), shapes))
+        return frames | rows["image"].map(has_clip_suffix).astype(bool)
+
+    def _boxed_if_whole(
+        self, rows: pd.DataFrame, dataset: ReidDataset, lists: Lists
+    ) -> pd.DataFrame:
+        rows = rows.astype({"image": object}).reset_index(drop=True)
+        if not (whole := self._whole(rows, dataset)).any():
+            return rows
+        return (subjects if "identity" in rows else with_boxes)(rows, whole, dataset, lists)
 
     def read_labels(self, source: Location, side: str) -> tuple[pd.DataFrame, Lists]:
         """Every row in its own order, as the workflow reads them, with its `split`."""
@@ -99,11 +140,16 @@ class Inputs(ExitStack):
     def labelled(self, source: Location, side: str, rows: pd.DataFrame, lists: Lists) -> Collection:
         """The images of what `read_labels` gave."""
         path = os.path.expanduser(source)
-        return self._collect([path], rows, lists, self._dataset(path, side))
+        dataset = self._dataset(path, side)
+        rows = self._boxed_if_whole(rows, dataset, lists) if "image" in rows else rows
+        return self._collect([path], rows, lists, dataset)
 
     def name(self, reference: str) -> str | None:
         """None for an image that came as an array."""
         return None if reference in self._places else reference
+
+    def about(self, shots: pd.DataFrame) -> list[Record]:
+        return [facts | {"path": self.name(facts["path"])} for facts in about(shots)]
 
     def name_or_place(self, reference: str) -> str | int:
         return self._places.get(reference, reference)
@@ -115,6 +161,9 @@ class Inputs(ExitStack):
         found += [warning for part in self.collections for warning in part.warnings]
         return {
             "newly_encoded": sum(part.index.encoded for part in main),
+            "empty": [
+                self.name(path) for part in self.collections if part.asks for path in part.empty
+            ],
             "index": main[0].index.file and str(main[0].index.file),
             "warnings": list(dict.fromkeys(found)),
         }

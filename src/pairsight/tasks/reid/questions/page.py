@@ -80,6 +80,7 @@ def _thumbnails(references: list[str], height: int) -> dict[str, _Thumbnail]:
         return _Thumbnail(Picture.of(pixels).jpeg, pixels.shape[1])
 
     made = {}
+    images.spool_frames(references)
     with (
         ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool,
         progress("Pictures", len(references), "image") as bar,

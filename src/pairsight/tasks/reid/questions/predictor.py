@@ -18,7 +18,9 @@ from pairsight.core.photos import Photos
 from pairsight.core.settings import RunSettings
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.shrinking import decoding_side
+from pairsight.detection.frames import refuse_frames
 from pairsight.errors import UserError
+from pairsight.files import Json
 from pairsight.inference.export.stored import Export
 from pairsight.inference.onnx_runner import OnnxRunner
 from pairsight.inference.predictor import Keys, Location, Predictor
@@ -92,7 +94,23 @@ class PairPredictor(Predictor):
             for first, second, answer in zip(a, b, answers, strict=True)
         ]
 
-    def compare(self, a: Source, b: Source) -> Record:
+    @property
+    def shapes(self) -> Json:
+        return self.stored.shapes(self.spec)
+
+    def _subject(self, source: Source, settings: Keys | None) -> Source:
+        """Its one individual. An array is taken as it comes."""
+        if (name := name_of(source)) is None:
+            return source
+        if (dataset := self.dataset(name := os.path.expanduser(name), None, settings)).finds():
+            from pairsight.detection.labelled import subject_of
+
+            return subject_of(name, dataset)
+        refuse_frames([name], None if dataset.find else self.shapes)
+        return source
+
+    def compare(self, a: Source, b: Source, *, settings: Keys | None = None) -> Record:
+        a, b = self._subject(a, settings), self._subject(b, settings)
         first = self._pixels(a)
         pair, itself = self.compare_pairs([first, first], [self._pixels(b), first])
         population = max(2, self.description["meta"].get("identities", 2))

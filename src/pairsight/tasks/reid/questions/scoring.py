@@ -23,7 +23,7 @@ def scorer_of(
     """The rows are the images of each collection in turn, and then those that are `asked`."""
     cells, vectors = HAS_CELLS in model.runner.traits, []
     rescores = RESCORES in model.runner.traits and not cells
-    every = [*parts, *filter(None, [asked])]
+    every = [*parts, *([asked] if asked and asked.images else [])]
     for count, part in enumerate(parts if rescores else every):
         for earlier in every[:count]:
             part.index.borrow(earlier.index)
@@ -36,7 +36,7 @@ def scorer_of(
     # A matcher's maps are hundreds of times an embedding's size, so the index omits them.
     images = [image for part in every for image in part.images]
     encoded = EncodedOnDemand(model, Photos(lambda row: model.load(images[row])))
-    if asked:
+    if asked and asked.images:
         vectors.append(encoded.embeddings(np.arange(len(images))[-len(asked.images) :]))
     usual = SHORTLIST if asked else MUTUAL_SHORTLIST
     return Scorer(np.concatenate(vectors), encoded.scores, shortlist or usual)

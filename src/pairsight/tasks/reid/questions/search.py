@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from pairsight.data.lists.tools import is_listed_folder
 from pairsight.errors import UserError
 from pairsight.inference.inputs import is_one_image
 from pairsight.inference.predictor import Location
@@ -22,7 +23,7 @@ from pairsight.tasks.reid.questions.verdicts import (
 
 def _listed_identities(inputs: Inputs, gallery: str) -> dict[str, str]:
     """By image. A gallery needs none, and a folder's subfolders may mean anything."""
-    if not os.path.isdir(gallery):
+    if not os.path.isdir(gallery) or is_listed_folder(gallery):
         with suppress(UserError):
             rows, lists = inputs.read_labels(gallery, "gallery")
             if not any("lists no identities" in text for text in lists.cautions):
@@ -41,7 +42,7 @@ def search(
     source, calibration = os.path.expanduser(gallery), inputs.predictor.calibration
     if not os.path.exists(source) or is_one_image(source):
         raise UserError(f"{source} is not a folder or a list. Give the gallery as one of these.")
-    asked = inputs.unlabelled(queries, "query")
+    asked = inputs.unlabelled(queries, "query", every_box=True)
     known = inputs.unlabelled(source, "gallery", index, lenient=os.path.isdir(source))
     identities, model = _listed_identities(inputs, source), inputs.predictor.model
     scorer, paths = (
@@ -50,7 +51,7 @@ def search(
     )
     own_rows = len(paths) + np.arange(len(asked.images))
     rows, scores = scorer.best_matches(own_rows, np.arange(len(paths)), top + 1)
-    among = calibration, len(paths), scorer.perfect(own_rows)
+    among = calibration, len(paths), scorer.perfect(own_rows if len(own_rows) else None)
 
     def result(place: int) -> Record:
         query, matches = asked.images[place], []
@@ -69,7 +70,10 @@ def search(
         return {"query": inputs.name(query), "found": found, "matches": matches[:top]}
 
     return {
-        "results": [result(place) for place in asked.places[:, 0]],
+        "results": [
+            result(place) | facts
+            for place, facts in zip(asked.shots["place"], inputs.about(asked.shots), strict=True)
+        ],
         **operating_point(calibration),
         "gallery_threshold": gallery_threshold(*among),
         "gallery_images": len(paths),

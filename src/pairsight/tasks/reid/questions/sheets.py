@@ -1,7 +1,11 @@
 """Each answer as strips of pictures, for its page."""
 
+import os
+from collections import Counter
 from dataclasses import replace
 
+from pairsight.data.clips import has_clip_suffix
+from pairsight.data.references import frame_reference
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.questions import wording
 from pairsight.tasks.reid.questions.page import Sheet, Strip, Tile
@@ -41,8 +45,13 @@ def search_sheet(search: Record) -> Sheet:
     )
 
 
-def _candidates(result: Record) -> Strip:
-    tiles = [Tile(result["image"], "this image", look="subject")] + [
+def _candidates(result: Record, frames: int, coordinates: bool) -> Strip:
+    """A page is often passed on, and a place may tell where a rare animal lives."""
+    facts = [(result["time"] or "").replace("T", " "), result["camera"]]
+    if coordinates and result["latitude"] is not None:
+        facts.append(f"{result['latitude']:.5f}, {result['longitude']:.5f}")
+    caption = "this image" if frames == 1 else f"best of {frames:,} frames"
+    tiles = [Tile(result["image"], caption, look="subject")] + [
         Tile(
             candidate["image"],
             candidate["identity"],
@@ -54,7 +63,9 @@ def _candidates(result: Record) -> Strip:
     places = result["candidates"][0].get("matched_places", [])
     for side in (0, 1):
         tiles[side] = replace(tiles[side], marks=[row[2 * side : 2 * side + 2] for row in places])
-    return Strip(result["identity"] or result["verdict"].capitalize(), tiles)
+    return Strip(
+        result["identity"] or result["verdict"].capitalize(), tiles, ", ".join(filter(None, facts))
+    )
 
 
 def _problem(problem: Record) -> Strip:
@@ -62,10 +73,20 @@ def _problem(problem: Record) -> Strip:
     return Strip(PROBLEMS[problem["kind"]], [Tile(*tile, look="doubt") for tile in tiles])
 
 
-def identify_sheet(answer: Record) -> Sheet:
-    by_score = sorted(answer["results"], key=lambda result: result["threshold"] - result["score"])
+def _first_picture(path: str) -> str:
+    return frame_reference(path, 0) if has_clip_suffix(path) else path
+
+
+def identify_sheet(answer: Record, coordinates: bool = False) -> Sheet:
+    frames = Counter(result["sighting"] for result in answer["results"])
+    shown = (result for result in answer["results"] if result["closest"])
+    by_score = sorted(shown, key=lambda result: result["threshold"] - result["score"])
     strips = {
-        verdict: [_candidates(result) for result in by_score if result["verdict"] == verdict]
+        verdict: [
+            _candidates(result, frames[result["sighting"]], coordinates)
+            for result in by_score
+            if result["verdict"] == verdict
+        ]
         for verdict in ("unsure", "named", "new")
     }
     marked = any("matched_places" in result["candidates"][0] for result in by_score)
@@ -78,6 +99,11 @@ def identify_sheet(answer: Record) -> Sheet:
             "Unsure": strips["unsure"],
             "Named": strips["named"][::-1],
             "New": strips["new"],
+            "Empty": [
+                Strip("", [Tile(_first_picture(path))])
+                for path in answer["empty"]
+                if os.path.isfile(path)
+            ],
         },
         answer["warnings"],
     )

@@ -1,30 +1,42 @@
-"""Each answer as a table whose paths start at its own folder, as those of any list do."""
-
-import os
-from functools import cache
-from pathlib import Path
+"""Each answer as a table."""
 
 import pandas as pd
 
-from pairsight.inference.records import Record, write_sheet
+from pairsight.data.lists import name_key
+from pairsight.inference.records import Record
 
-PATH_COLUMNS = ("image", "other")
+FACTS = ("sighting", "time", "latitude", "longitude", "camera")
 REVIEW_COLUMNS = ("image", "identity", "suggested", "score", "kind", "other", "row")
 
 
+def _with_facts(table: pd.DataFrame, records: list[Record]) -> pd.DataFrame:
+    """And what is known of the pictures, and the other columns of their lists."""
+    facts = pd.DataFrame(records, columns=list(FACTS)).dropna(axis=1, how="all")
+    if facts.get("sighting", pd.Series()).is_unique:
+        facts = facts.drop(columns="sighting", errors="ignore")
+    listed = pd.DataFrame([record["columns"] for record in records], facts.index)
+    used = {name_key(title) for title in (*table, *facts)}
+    same = [t for t in listed if t in facts and (listed[t] == facts[t].fillna("").map(str)).all()]
+    titles = {title: f"listed_{title}" for title in listed if name_key(title) in used}
+    return pd.concat([table, facts, listed.drop(columns=same).rename(columns=titles)], axis=1)
+
+
 def identify_table(answer: Record) -> pd.DataFrame:
-    return pd.DataFrame(
+    rows = [
         {key: result[key] for key in ("image", "identity", "score")}
         | {f"candidate_{n}": c["identity"] for n, c in enumerate(result["candidates"], 1)}
         | {"verdict": result["verdict"], "probability": result["candidates"][0]["probability"]}
         for result in answer["results"]
-    )
+    ]
+    table = _with_facts(pd.DataFrame(rows), answer["results"])
+    empty = pd.DataFrame({"image": answer["empty"], "verdict": "empty"})
+    return pd.concat([table.astype(object), empty], ignore_index=True)
 
 
 def group_table(answer: Record) -> pd.DataFrame:
     groups = zip(answer["names"], answer["groups"], strict=True)
     rows = [(image, name) for name, images in groups for image in images]
-    return pd.DataFrame(rows, columns=["image", "identity"])
+    return _with_facts(pd.DataFrame(rows, columns=["image", "identity"]), answer["images"])
 
 
 def review_table(answer: Record) -> pd.DataFrame:
@@ -35,25 +47,6 @@ def review_table(answer: Record) -> pd.DataFrame:
         rows.append(dict(zip(REVIEW_COLUMNS, cells, strict=False)))
     rows += [copy | {"kind": "copy"} for copy in answer["copies"]]
     return pd.DataFrame(rows, columns=REVIEW_COLUMNS).astype({"row": "Int64"})
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    @cache
-    def from_list(folder: str) -> str:
-        plain = os.path.relpath(folder or ".", path.parent)
-        # After a symbolic link, `..` does not undo the step before it.
-        if os.path.realpath(path.parent / plain) != os.path.realpath(folder):
-            plain = os.path.relpath(os.path.realpath(folder), os.path.realpath(path.parent))
-        return folder if os.path.isabs(folder) and plain.startswith("..") else plain
-
-    def cell(reference: str) -> str:
-        folder, name = os.path.split(reference)
-        text = os.path.join(from_list(folder), name).removeprefix("./")
-        # A list's reader takes a leading # for a comment, and drops leading spaces.
-        return text if text[0].isalnum() or text.startswith(("/", "../")) else f"./{text}"
-
-    columns = [column for column in PATH_COLUMNS if column in table]
-    write_sheet(path, table.assign(**{c: table[c].map(cell, na_action="ignore") for c in columns}))
 
 
 TABLES = {"identify": identify_table, "group": group_table, "review": review_table}

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsight.inference.records import Record
 from pairsight.tasks.reid.evaluation.verification import stated_probability
-from pairsight.tasks.reid.retrieval.probability import LIKELY, among, evidence
+from pairsight.tasks.reid.retrieval.probability import LIKELY, among, evidence, score_at
 
 CALIBRATION_KEYS = ("threshold", "slope", "intercept", "far", "frr", "pairs")
 
@@ -26,8 +26,8 @@ def gallery_threshold(calibration: Mapping[str, Any], entries: int, perfect: flo
     It is never under the threshold of a pair. Platt's line says little so far out, so it also stays
     well under `perfect`, the score of a copy of the query.
     """
-    least, zero, one = calibration["threshold"], *evidence(np.array([0, 1]), calibration)
-    needed = (np.log(entries * LIKELY / (1 - LIKELY)) - zero) / (one - zero)
+    least = calibration["threshold"]
+    needed = score_at(np.log(entries * LIKELY / (1 - LIKELY)), calibration)
     return float(max(least, min(needed, perfect - (perfect - least) / 4)))
 
 

@@ -18,10 +18,15 @@ def search_threshold(search: Record) -> str:
     )
 
 
+def _empty(answer: Record) -> str:
+    return f"; {counted(len(answer['empty']), 'file')} empty" * bool(answer["empty"])
+
+
 def identified(answer: Record) -> str:
-    counts = Counter(result["verdict"] for result in answer["results"])
-    named = counted(counts["named"], "image")
-    return f"{named} named, {counts['unsure']:,} unsure, {counts['new']:,} new"
+    sightings = {result["sighting"]: result["verdict"] for result in answer["results"]}
+    counts, single = Counter(sightings.values()), len(sightings) == len(answer["results"])
+    named = counted(counts["named"], "image" if single else "sighting")
+    return f"{named} named, {counts['unsure']:,} unsure, {counts['new']:,} new{_empty(answer)}"
 
 
 def identify_threshold(answer: Record) -> str:
@@ -40,7 +45,9 @@ def identify_threshold(answer: Record) -> str:
 def grouped(answer: Record) -> str:
     sizes = [len(group) for group in answer["groups"]]
     alone = f", {sizes.count(1):,} of them with one image" * (1 in sizes)
-    return f"{counted(sum(sizes), 'image')} in {counted(len(sizes), 'group')}{alone}"
+    return (
+        f"{counted(sum(sizes), 'image')} in {counted(len(sizes), 'group')}{alone}{_empty(answer)}"
+    )
 
 
 def reviewed(answer: Record) -> str:

@@ -82,7 +82,7 @@ def expected_shares(
 
     counts = np.zeros((BINS + 1, 3))
     np.add.at(counts, (np.searchsorted(edges, observed[0]), observed[1]), 1)
-    counts *= min(1, MOST_PHOTOS / counts.sum())
+    counts *= min(1, MOST_PHOTOS / max(counts.sum(), 1))
     strangers, shares, beliefs = np.outer(1 - KNOWN_SHARES, density(best)), [], []
     for own, belief in _own_scores(reference, trials, perfect):
         top, following = np.maximum(own, best), np.maximum(np.minimum(own, best), second)

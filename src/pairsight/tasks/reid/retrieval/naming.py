@@ -13,6 +13,7 @@ from pairsight.tasks.reid.retrieval import probability
 from pairsight.tasks.reid.retrieval.expectation import expected_shares, rivals
 from pairsight.tasks.reid.retrieval.reference import Reference, cautious
 from pairsight.tasks.reid.retrieval.scorer import Scorer
+from pairsight.tasks.reid.retrieval.together import together
 from pairsight.tasks.reid.retrieval.trials import Known, Leaders, Trials, lowest, runners_up
 
 VERDICTS = ("named", "unsure", "new")
@@ -38,6 +39,16 @@ class Answers:
     thresholds: np.ndarray
     verdicts: np.ndarray
     """Places in `VERDICTS`."""
+    closest: np.ndarray
+    """The scorer's row of the frame that is most like the first candidate."""
+
+    def set_apart(self, identities: np.ndarray, pairs: np.ndarray) -> None:
+        """Of two rows that cannot be one individual, only the closer keeps a shared name."""
+        names = np.where(self.verdicts == 0, identities[self.leaders.places[:, 0]], -1)
+        ranks, (a, b) = np.argsort(np.argsort(-self.leaders.scores[:, 0], kind="stable")), pairs.T
+        losers = np.unique(a[(names[a] >= 0) & (names[a] == names[b]) & (ranks[a] > ranks[b])])
+        self.verdicts[losers] = 1
+        self.probabilities[losers, 0] = self.probabilities[losers, 0].clip(max=0.49)
 
 
 class Catalogue:
@@ -126,9 +137,17 @@ class Catalogue:
         likely = probability.evidence(best, self.calibration) >= self.stranger
         return np.where(best >= needed, 0, 1 + ((best < self.miss_threshold) & ~likely))
 
-    def answers(self, queries: np.ndarray, top: int, hidden: Hidden | None = None) -> Answers:
+    def answers(
+        self,
+        queries: np.ndarray,
+        top: int,
+        hidden: Hidden | None = None,
+        sizes: np.ndarray | None = None,
+    ) -> Answers:
+        """With `sizes`, so many queries in turn are the frames of a sighting, and get one row."""
         known, count = self.known, max(self.trials.count, top * int(np.median(self.sizes) + 1))
         found = self.scorer.best_matches(queries, known.rows, count, hidden)
+        found, speakers = together(*found, known.identities, sizes)
         leaders = Leaders.of(*found, known.identities)
         best, unfit = leaders.scores[:, 0], known.unfit[leaders.places]
         needed = self.thresholds(runners_up(leaders, found[1]))
@@ -144,14 +163,16 @@ class Catalogue:
         chances[low] *= 0.49 / (1 - chances[low, :1])
         chances[low, 0] = 0.51
         shown = Leaders(leaders.places[:, :top], leaders.scores[:, :top])
-        return Answers(shown, chances[:, :top], needed, verdicts)
+        return Answers(shown, chances[:, :top], needed, verdicts, queries[speakers])
 
-    def expected(self, answers: Answers) -> dict[str, float]:
+    def expected(self, answers: Answers | None) -> dict[str, float]:
         """The shares of known individuals' photos that get each verdict."""
 
         def verdicts(best: np.ndarray, second: np.ndarray) -> np.ndarray:
             return self._verdicts(best, self.thresholds(second))
 
-        observed = answers.leaders.scores[:, 0], answers.verdicts
+        observed = np.empty(0), np.empty(0, int)
+        if answers:
+            observed = answers.leaders.scores[:, 0], answers.verdicts
         shares = expected_shares(self.reference, self.trials, self.perfect, observed, verdicts)
         return dict(zip(VERDICTS, shares.round(3).tolist(), strict=True))

@@ -23,6 +23,12 @@ def evidence(
     return np.asarray(logits - np.log(share / (1 - share)) - np.log(photos) / 2)
 
 
+def score_at(log: float, calibration: Mapping[str, Any]) -> float:
+    """The score that has this `evidence`."""
+    zero, one = evidence(np.array([0, 1]), calibration)
+    return float((log - zero) / (one - zero))
+
+
 def among(logs: np.ndarray, stranger: float) -> np.ndarray:
     """For the `evidence` of each individual, the chance that the photo shows it.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pairsight.data import legacy
 from pairsight.data.lists import Lists, add_rows
+from pairsight.data.lists.tools import is_listed_folder
 from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import cuhk03, folders, layouts, names, pairs, tabular
 from pairsight.tasks.reid.data.settings import ReidDataset
@@ -22,7 +23,7 @@ def read_lists(dataset: ReidDataset) -> Lists:
     images were left out) and `distractors` (identities that stand for many people); for CUHK03
     also `protocol` and `split`.
     """
-    lists = Lists(meta={"junk": 0, "distractors": []})
+    lists = Lists(meta={"junk": 0, "distractors": []}, takes_clips=bool(dataset.finds()))
     given = {split: os.path.expanduser(path) for split, path in dataset.sources().items()}
     train = given.pop("train")
     sources: dict[str, list[str]] = {"train": [train]}
@@ -70,7 +71,7 @@ def _read_source(
             lists.watched += [Path(file).parent for file in records]
         return "tfrecords", pairs.read_records(records, dataset, lists, seen)
     path = paths[0]
-    if not os.path.isdir(path):
+    if not os.path.isdir(path) or is_listed_folder(path):
         return tabular.read(path, split, dataset, lists)
     if cuhk03.is_layout(path) or layouts.find(path):
         raise UserError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pairsight.data.images import source_file
+from pairsight.data.references import source_file
 
 NOBODY = ("", "")
 # Identity 0 is an ordinary person, unless the file is named as in Market-1501 or MARS.

@@ -33,4 +33,4 @@ def graph(size: Size, parts: Size) -> bytes:
     # Numbers too small for a float's full precision slow a CPU many times.
     shares = op("Max", op("Softmax", logits), 1e-20)
     means = op("MatMul", part_weights([parts], *small), shares)
-    return op.model({COLOURS: op("Reshape", means, (*parts, -1))})
+    return op.model({COLOURS: op("Reshape", means, (1, *parts, -1))})

@@ -10,7 +10,7 @@ import numpy as np
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.graphs.builder import Frozen
-from pairsight.backbones.graphs.encoder import Encoder, one_by_one, weights_digest
+from pairsight.backbones.graphs.encoder import Encoder, in_threads, weights_digest
 from pairsight.backbones.resampling import part_weights
 from pairsight.backbones.settings import WeightSettings
 from pairsight.core.runner import Arrays, DirectRunner, Encoding, Steps
@@ -74,7 +74,7 @@ class FittedRunner(DirectRunner):
 
     @cached_property
     def _colours(self) -> Callable[[np.ndarray], Arrays]:
-        return one_by_one(colours.graph(self.size, self.grid), self.threads)
+        return in_threads(colours.graph(self.size, self.grid), self.threads)
 
     def _encodings(self, fitted: bool, untrained: bool) -> list[Encoding]:
         found = []

@@ -1,0 +1,1 @@
+"""From whole photos and clips to boxes, and from boxes to sightings."""
