@@ -4,6 +4,7 @@ Readers see only the newest version. To change a format, append a step: its vers
 than the number of its steps.
 """
 
+import sqlite3
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
@@ -58,6 +59,8 @@ STEPS: dict[str, list[Step]] = {
     "tuning": [],
     "doctor": [],
 }
+CATALOGUE, APPLICATION = "catalogue.sqlite", 0x50414952
+"""A catalogue's database, and the number by which SQLite's header says whose it is."""
 KEPT_MODELS = 2
 """The version of a folder of kept models. Its step, `workflow.migration`, needs a config."""
 
@@ -92,3 +95,16 @@ def read_as_stored(path: Path) -> Json:
 
 def read(kind: str, path: Path) -> Json:
     return migrated(kind, read_as_stored(path), path)
+
+
+def database_marks(kind: str) -> str:
+    """The SQL that gives a new database its format."""
+    return f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {len(STEPS[kind]) + 1};"
+
+
+def check_database(kind: str, connection: sqlite3.Connection, path: object) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
+        raise UserError(f"{path} is not a {kind} of Pairsight's. Give another folder.")
+    migrated(
+        kind, {"format_version": connection.execute("PRAGMA user_version").fetchone()[0]}, path
+    )

@@ -3,11 +3,15 @@
 import logging
 import sys
 import threading
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
+
+_bars: "deque[weakref.ref[tqdm]]" = deque(maxlen=64)
 
 
 class _Lines:
@@ -21,7 +25,7 @@ class _Lines:
 def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm:
     """A bar with an ETA. It appears only for slow work, and redraws rarely in a log file."""
     interactive = sys.stderr.isatty()
-    return tqdm(
+    bar = tqdm(
         desc=label,
         total=total,
         unit=unit,
@@ -33,6 +37,14 @@ def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm:
         maxinterval=60,
         dynamic_ncols=interactive,
     )
+    _bars.append(weakref.ref(bar))
+    return bar
+
+
+def current() -> tuple[str, int, int] | None:
+    """The label, the count and the total of the newest bar that is still open."""
+    bars = (reference() for reference in reversed(list(_bars)))
+    return next(((b.desc, b.n, b.total) for b in bars if b is not None and not b.disable), None)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import typer
 
 from pairsight.cli import (
     answers,
+    catalogue,
     check,
     detect,
     doctor,
@@ -38,6 +39,7 @@ app.command()(answers.group)
 app.command()(answers.review)
 app.command()(answers.evaluate)
 app.command()(inference.predict)
+app.add_typer(catalogue.app, name="catalogue")
 app.command()(export.export)
 app.command()(records.write_records)
 app.add_typer(score.app, name="score")

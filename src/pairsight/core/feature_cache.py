@@ -101,7 +101,9 @@ class _Pack:
 
 
 def _write_pack(folder: Path, rows: Mapping[int, np.ndarray]) -> None:
-    entries = np.array([(content, zlib.crc32(row.data)) for content, row in rows.items()], ENTRY)
+    entries = np.array(
+        [(content, zlib.crc32(row.tobytes())) for content, row in rows.items()], ENTRY
+    )
     with atomic_file(folder / f"{uuid.uuid4().hex}.pack") as partial, partial.open("wb") as stream:
         np.save(stream, entries)
         np.save(stream, np.concatenate(list(rows.values())))

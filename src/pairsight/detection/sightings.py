@@ -44,9 +44,8 @@ def _linked(own: pd.DataFrame, advance: Callable[[int], object]) -> pd.DataFrame
     pictures = pd.factorize(own["picture"])[0]
     # Clocks count whole seconds, in which a camera takes several photos.
     seconds = own["seconds"].to_numpy(float)
-    seconds = (
-        seconds + (pictures - pd.Series(pictures).groupby(seconds).transform("min").to_numpy()) / 3
-    )
+    each = pd.Series(pictures).groupby(seconds)
+    seconds = seconds + ((pictures - each.transform("min")) / each.transform("nunique")).to_numpy()
     corners, seen = (
         np.array(own["box"].tolist(), float),
         np.array([looks[row] for row in own.index]),

@@ -20,6 +20,7 @@ from pairsight.detection.sightings import with_sightings
 from pairsight.errors import Problem, UserError, listing, some
 from pairsight.files import Json
 
+Labeller = Callable[[pd.DataFrame, Sequence[str], Lists], pd.DataFrame]
 ListReader = Callable[[str, DatasetSettings, Lists], pd.DataFrame]
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json")
@@ -103,11 +104,15 @@ def check_rows(
 
 
 def read_shots(
-    paths: Sequence[str], dataset: DatasetSettings, shapes: Json | None
+    paths: Sequence[str],
+    dataset: DatasetSettings,
+    shapes: Json | None,
+    label: Labeller | None = None,
 ) -> tuple[pd.DataFrame, Lists]:
     """The table of `with_sightings`. `shapes` are those of a model's crops."""
     rows = listed(paths, dataset, read_image_list, lists := Lists(keeps_columns=True))
-    return with_sightings(shots_of(boxed(rows, dataset, lists, shapes), lists)), lists
+    rows = boxed(rows, dataset, lists, shapes)
+    return with_sightings(shots_of(label(rows, paths, lists) if label else rows, lists)), lists
 
 
 def gather(

@@ -110,7 +110,7 @@ def add_graphs(stored: ModelFolder, task: AnyTask) -> None:
         log.warning("Cannot write %s, which only saves time: %s", own_file(stored), error)
 
 
-def _all_devices() -> Devices:
+def all_devices() -> Devices:
     from pairsight.training.devices import Devices
 
     return Devices()
@@ -122,7 +122,7 @@ def with_best_runtime(
     """TensorFlow if it has a GPU, and otherwise ONNX Runtime, which starts far sooner."""
     settings, started, wanted = stored.settings(spec), cache(tensorflow), _wants_tensorflow()
     if settings.direct_runner():
-        machine = Machine(usable_cores(), _all_devices, "GPU" if wanted else "CPU")
+        machine = Machine(usable_cores(), all_devices, "GPU" if wanted else "CPU")
         return _direct(stored, settings, machine)
     if wanted:
         return started()

@@ -15,7 +15,9 @@ def _home() -> Path:
     for folder in (here.with_name("shipped"), here.parents[3]):
         if all((folder / name).exists() for name in SHIPPED):
             return folder
-    raise UserError("This copy of Pairsight lacks the workflow's files. Install it again.")
+    raise UserError(
+        "This needs the workflow's files, which the light install lacks. Install all of Pairsight."
+    )
 
 
 HOME = _home()

@@ -15,6 +15,7 @@ from pairsight.data.lists.tools.rows import ANIMAL, EMPTY, FAILED, OTHER, PERSON
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import Problem, UserError, reading
 from pairsight.files import from_json
+from pairsight.formats import CATALOGUE
 
 LEAST_CONFIDENCE = 0.2
 MOST_BYTES = 2_000_000_000
@@ -28,7 +29,7 @@ class NothingFound(UserError):
 
 def is_listed_folder(path: str) -> bool:
     """Whether a folder stands for a list, and not for the images under it."""
-    return any(os.path.isfile(os.path.join(path, name)) for name in (PACKAGE, catalogue.FILE))
+    return any(os.path.isfile(os.path.join(path, name)) for name in (PACKAGE, CATALOGUE))
 
 
 def _under_titles(table: Table) -> pd.DataFrame:
@@ -55,7 +56,7 @@ def of_file(
     file: str, dataset: DatasetSettings, lists: Lists, read: Callable[[str], Table]
 ) -> pd.DataFrame | None:
     """The rows of JSON or of a catalogue. None for any other file."""
-    if os.path.isfile(database := os.path.join(file, catalogue.FILE)):
+    if os.path.isfile(database := os.path.join(file, CATALOGUE)):
         lists.watched.append(Path(database))
         return catalogue.confirmed(database)
     beside = os.path.join(os.path.dirname(file), PACKAGE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -81,6 +82,12 @@ class Catalogue:
         if self.trials.strangers:
             # Among subjects of another kind than the model knows, every score is high.
             self.stranger = max(self.stranger, np.quantile(self.trials.strangers.evidence, 0.75))
+
+    def with_known(self, known: Known) -> Catalogue:
+        """The same thresholds, for a catalogue that has changed a little."""
+        other = copy(self)
+        other.known, other.sizes = known, np.bincount(known.identities)
+        return other
 
     def _scales(self, seconds: np.ndarray) -> np.ndarray:
         return np.maximum(self.perfect - seconds, 1e-4) ** (0.5 * self.relative)

@@ -105,7 +105,7 @@ def _without_placeholders(
 
     unknown = _those(frame, is_placeholder)
     if len(frame) and unknown.all():
-        raise UserError(
+        raise folders.NoIdentities(
             f"{frame['file'].iloc[0]}: every identity is empty or a placeholder, such as "
             f"'{frame['identity'].iloc[0]}'. Check `columns` and `unknown_identity`."
         )

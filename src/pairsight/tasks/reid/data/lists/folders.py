@@ -21,6 +21,10 @@ from pairsight.tasks.reid.data.lists.names import (
 )
 
 
+class NoIdentities(UserError):
+    """A folder or a list names nobody."""
+
+
 def read(folder: str, levels: str | None, lists: Lists) -> tuple[str, pd.DataFrame]:
     """The form's name, and the identity frame of one folder."""
     frame = folder_images(folder, lists)
@@ -60,7 +64,7 @@ def _no_identities(source: str, names: list[str], folders: Sequence[str]) -> Use
     elif len(set(folders)) > 1:
         levels = "/".join(["identity"] * (folders[-1].count("/") + 1))
         advice += f" If the folder {folders[-1]} is an individual, set `levels: {levels}`."
-    return UserError(f"{source}: names such as {example} give no identity. {advice}")
+    return NoIdentities(f"{source}: names such as {example} give no identity. {advice}")
 
 
 def identify(

@@ -30,11 +30,15 @@ def with_fit(settings: FittedRun, **changes: Any) -> FittedRun:
 
 
 def probes(settings: FittedRun, data: Dataset, scale: int = 1) -> list[FittedRun]:
-    """For each backbone, a run that gives all that the fit may want of it.
+    return probes_for(settings, data.sizes[data.arrays["train_images"]], scale)
+
+
+def probes_for(settings: FittedRun, shapes: np.ndarray, scale: int = 1) -> list[FittedRun]:
+    """For each backbone, a run that gives all that a fit may want of images with these `shapes`.
 
     `scale` multiplies the pixels.
     """
-    fit, views, shapes = settings.fit, settings.views(), data.sizes[data.arrays["train_images"]]
+    fit, views = settings.fit, settings.views()
     if not settings.patches:
         shapes = np.array([settings.image_size])
     patches = settings.patches or patches_in(settings.backbone, settings.image_size)

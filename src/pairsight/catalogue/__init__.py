@@ -1,0 +1,1 @@
+"""A catalogue that people keep: its store, their decisions, and the model that learns from them."""

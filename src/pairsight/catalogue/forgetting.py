@@ -1,0 +1,140 @@
+"""Erasing an individual for good: its rows, its crops, and whatever was made of them."""
+
+import json
+import os
+import shutil
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from pairsight.catalogue.crops import reference_of
+from pairsight.catalogue.decisions import individual
+from pairsight.catalogue.journal import Decision
+from pairsight.catalogue.store import Store, among
+from pairsight.core import feature_cache
+from pairsight.data import images
+from pairsight.data.pictures import SIGNATURE, content_of
+from pairsight.data.shrinking import USUAL_SIDE
+from pairsight.files import Json, cache_folder
+
+_BOXES = """SELECT boxes.*, path, file FROM boxes JOIN photos ON photos.id = photo
+LEFT JOIN crops ON crops.id = crop WHERE sighting IN """
+MADE_OF_CROPS = (
+    "results/_datasets/*/shards",
+    "results/*/details",
+    "results/*.html",
+    "logs",
+    "confirmed.csv",
+)
+"""In the project. A refit makes them again."""
+
+
+def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> set[int]:
+    """Without all that mentions these rows. Returns the crops of the boxes' earlier corners."""
+    crops, references = (
+        set(),
+        {"sighting": "sightings"}
+        | dict.fromkeys(("individual", "other", "merged_into"), "individuals"),
+    )
+
+    def mentions(values: Json | None) -> bool:
+        return any((values or {}).get(key) in gone[table] for key, table in references.items())
+
+    for row in store.rows("SELECT * FROM decisions"):
+        kept = []
+        for table, number, *states in (changes := json.loads(row["changes"])):
+            if number in gone.get(table, ()) or any(map(mentions, states)):
+                crops |= {own.get("crop") for own in states if own}
+            else:
+                kept.append([table, number, *states])
+        if mentions(row) or not kept:
+            store.run("DELETE FROM decisions WHERE id = ?", [row["id"]])
+        elif len(kept) < len(changes):
+            store.update("decisions", row["id"], {"changes": json.dumps(kept), "count": len(kept)})
+    return {crop for crop in crops if crop}
+
+
+def _contents(store: Store, boxes: list[Json], crops: list[Json]) -> set[int]:
+    """Of the crops, and of the same boxes as a command reads them from the photos."""
+    found = {
+        *np.frombuffer(b"".join(crop["signature"] for crop in crops), SIGNATURE)["content"].tolist()
+    }
+    images.spool_frames(references := [reference_of(store, box) for box in boxes])
+    for reference in references:
+        with suppress(images.ImageError):
+            found |= {content_of(images.load(reference, side)) for side in (None, USUAL_SIDE)}
+    return found
+
+
+def _erase_cached(contents: set[int]) -> None:
+    feature_cache.forget(contents)
+    for file in cache_folder("indexes").glob("*.npz"):
+        with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile):
+            with np.load(file, allow_pickle=False) as stored:
+                holds = np.isin(stored["pictures"]["content"], list(contents)).any()
+            if holds:
+                file.unlink()
+
+
+def forget(store: Store, name: str, revision: int | None = None) -> Json:
+    """The user's own photos stay. One that was uploaded goes, unless it shows another too."""
+    with store.lock("refit"), store.lock("matching"):
+        with store.writing() as now:
+            root = Decision(store, now).seen("individuals", individual(store, name), revision)["id"]
+            own = store.column("SELECT id FROM individuals WHERE root = ?", [root])
+            sightings = store.column("SELECT id FROM named WHERE root = ?", [root])
+            boxes = store.rows(_BOXES + among(sightings))
+            gone = {
+                "individuals": {*own},
+                "sightings": {*sightings},
+                "boxes": {b["id"] for b in boxes},
+            }
+            numbers = _cleaned_log(store, gone) | {box["crop"] for box in boxes if box["crop"]}
+            for statement in (
+                f"rejections WHERE individual IN {among(own)} OR sighting IN {among(sightings)}",
+                f"apart WHERE individual IN {among(own)} OR other IN {among(own)}",
+                f"boxes WHERE sighting IN {among(sightings)}",
+                f"sightings WHERE id IN {among(sightings)}",
+                f"individuals WHERE id IN {among(own)}",
+                "offers",
+            ):
+                store.run(f"DELETE FROM {statement}")
+            unused = {
+                table: f"FROM {table} WHERE id IN {among(ids)} "
+                f"AND id NOT IN (SELECT {key} FROM boxes WHERE {key})"
+                for table, key, ids in (
+                    ("crops", "crop", numbers),
+                    ("photos", "photo", [b["photo"] for b in boxes]),
+                )
+            }
+            crops, photos = (store.rows(f"SELECT * {rows}") for rows in unused.values())
+            for rows in unused.values():
+                store.run(f"DELETE {rows}")
+            _erase_cached(_contents(store, boxes, crops))
+            files = [crop["file"] for crop in crops] + [
+                os.fsdecode(photo["path"]) for photo in photos
+            ]
+            store.set(
+                "to_erase",
+                store.setting("to_erase", []) + [f for f in files if not os.path.isabs(f)],
+            )
+            store.set("layout", now)
+        finish_erasing(store)
+    learnt = any(own["taken"] for own in store.setting("refits", []))
+    warning = "Models have learnt from its photos. Refit, and delete those in project/kept-models."
+    return {"sightings": len(sightings), "photos": len(photos), "warnings": [warning] * learnt}
+
+
+def finish_erasing(store: Store) -> None:
+    """The files go after their rows, and after a kill the next command removes them."""
+    if not (files := store.setting("to_erase")):
+        return
+    for file in files:
+        if Path(file).parts[0] in ("crops", "photos") and ".." not in Path(file).parts:
+            Path(store.path(file)).unlink(missing_ok=True)
+    for path in (path for own in MADE_OF_CROPS for path in (store.folder / "project").glob(own)):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with store.writing():
+        store.set("to_erase", [])
