@@ -56,3 +56,10 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("PAIRSIGHT_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
         yield served
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    from support.catalogue import write_model
+
+    return write_model(tmp_path_factory.mktemp("small"))

@@ -7,6 +7,10 @@ import subprocess
 import pytest
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", *["--no-sandbox"] * (os.geteuid() == 0)),
+]
 
 
 def shown_pictures(page):
@@ -16,10 +20,8 @@ def shown_pictures(page):
         f'<iframe src="{page.name}" onload="const all = [...this.contentDocument.images];'
         'document.title = all.filter(i => i.naturalWidth).length"></iframe>'
     )
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
-    flags += " enable-logging=stderr" + " no-sandbox" * (os.geteuid() == 0)
-    command = ["chromium", *(f"--{flag}" for flag in flags.split())]
+    command = ["chromium", *FLAGS, "--headless", "--allow-file-access-from-files", "--dump-dom"]
+    command += ["--enable-logging=stderr"]
     command += [f"--user-data-dir={frame.parent}/profile", frame.as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert "CONSOLE" not in shown.stderr

@@ -8,17 +8,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pairsight.backbones.download import fetch_weights
+from pairsight.backbones.download import fetch_source, fetch_weights
 from pairsight.backbones.hub import DownloadError
 from pairsight.backbones.settings import WeightSettings
 
 
-def need_weights(backbone, source="imagenet"):
+def _need(fetch):
     """Fills the user's own caches, once. Without the network the test skips, except in CI."""
     try:
-        fetch_weights(backbone, WeightSettings(source=source))
+        fetch()
     except DownloadError as error:
         (pytest.fail if os.environ.get("PAIRSIGHT_REQUIRE_DOWNLOADS") else pytest.skip)(str(error))
+
+
+def need_weights(backbone, source="imagenet"):
+    _need(lambda: fetch_weights(backbone, WeightSettings(source=source)))
+
+
+def need_source(source):
+    _need(lambda: fetch_source(source))
 
 
 class _Hub(BaseHTTPRequestHandler):

@@ -82,6 +82,7 @@ def _newcomer(store: Store, name: str | None) -> int:
 def _offered(decision: Decision, sighting: int, root: int) -> None:
     """Note what the model had said. A `rank` of 0 is a known individual that it had not offered."""
     decision.facts |= {"sighting": sighting, "individual": root}
+    rank: int | None
     for offer in decision.store.rows("SELECT * FROM offers WHERE sighting = ?", [sighting]):
         ranks = {own: (n, p) for n, (own, p) in enumerate(json.loads(offer["candidates"]), 1)}
         rank, probability = ranks.get(root, (0, None))

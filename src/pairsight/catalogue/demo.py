@@ -20,7 +20,7 @@ START, NEW_MONTH = datetime(2026, 1, 5), datetime(2026, 6, 1)
 
 def draw_demo(folder: Path) -> Path:
     """Returns its list. The last month has no names, and brings newcomers."""
-    random, rows = Random(0), []
+    random, rows = Random(0), list[list[object]]()
     places = [
         (round(random.uniform(0.1, 0.13), 5), round(random.uniform(0.1, 0.14), 5)) for _ in CAMERAS
     ]

@@ -207,7 +207,8 @@ def decoded(content: bytes, side: int | None = None) -> Decoded:
     """A JPEG comes at a half, a quarter or an eighth of its size, if that is still over `side`."""
     with opened(content) as image:
         if side and image.format in ("JPEG", "MPO") and max(whole := image.size) > 2 * side:
-            image.draft(None, tuple(max(1, (side + 1) * own // max(whole)) for own in whole))
+            width, height = (max(1, (side + 1) * own // max(whole)) for own in whole)
+            image.draft(None, (width, height))
             found = _upright(image)
             return found._replace(size=whole if _orientation(image) > 4 else whole[::-1])
         deep = image.mode[0] not in "IF" and any(";16" in str(tile.args) for tile in image.tile)

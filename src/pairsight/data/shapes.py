@@ -42,7 +42,11 @@ def guessed_shapes(size: tuple[int, int], boxes: bool) -> Json:
 def like_frames(sizes: np.ndarray, shapes: Json) -> np.ndarray:
     """Which of these heights and widths suit a camera better than they suit `shapes`."""
     (low, high), ratios = shapes["ratios"], sizes[:, 0] / sizes[:, 1]
-    # Subjects of every shape, such as products, leave no shape for a frame to stand out by.
-    other = ((ratios < low) | (ratios > high)) & (shapes["cropped"] or not low < 1 < high)
+    other = (ratios < low) | (ratios > high)
     wide = (sizes.max(axis=1) >= LEAST_FRAME_SIDE) & (np.abs(np.log(ratios)) < np.log(2.5))
     return np.asarray((other & wide) | (shapes["cropped"] & _of_a_camera(sizes)))
+
+
+def is_telling(shapes: Json) -> bool:
+    """Square images may be crops that were resized, or whole photos of products."""
+    return bool(shapes["cropped"] or not shapes["ratios"][0] < 1 < shapes["ratios"][1])

@@ -32,7 +32,7 @@ def _pictures(own: pd.DataFrame) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
 
 def _linked(own: pd.DataFrame, advance: Callable[[int], object]) -> pd.DataFrame:
     """`track` and `clear`, for the boxes of one burst."""
-    looks = {}
+    looks = dict[int, np.ndarray]()
     for pixels, rows in _pictures(own):
         corners = np.array(rows["box"].tolist()).clip(0, pixels.shape[1::-1] * 2)
         whole = areas(corners) > 0

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pairsight import __version__, formats
+from pairsight import formats
 from pairsight.core.model_folder import ModelFolder
 from pairsight.files import atomic_file, cache_folder, from_json, value_digest
 from pairsight.inference.onnx_runner import Graph
@@ -30,7 +30,7 @@ def own_file(stored: ModelFolder) -> Path:
 
 def cached_file(stored: ModelFolder) -> Path:
     """For a model that came without graphs. Its folder is never written to."""
-    makers = [__version__, *(own.version for own in distributions(name="tf2onnx"))]
+    makers = [own.version for name in ("pairsight", "tf2onnx") for own in distributions(name=name)]
     return cache_folder("graphs") / f"{value_digest([stored.key, makers])}.npz"
 
 

@@ -91,7 +91,7 @@ def dataset_digest(dataset: DatasetSettings) -> str:
 
     def files() -> Iterator[str]:
         lists = get_task(dataset.task).read(dataset)
-        yield from map(os.fspath, [*lists.watched, *filter(None, [dataset.detector])])
+        yield from map(str, [*lists.watched, *filter(None, [dataset.detector])])
         yield from map(source_file, lists.references())
 
     ensure_present(dataset)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 
 from pairsight.catalogue.adding import add
@@ -71,7 +72,8 @@ def add_batch(store: Store, batch: str, find: str | None, who: str) -> Json:
         }
         for file in (file for file in files if store.stored_path(str(file)) not in kept):
             file.unlink()
-        if not kept:
-            shutil.rmtree(folder, ignore_errors=True)
+        for place, *_ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(place)
     refused = [own | {"path": os.path.basename(own["path"])} for own in result["refused"]]
     return result | {"refused": refused}

@@ -73,7 +73,7 @@ def _clock(texts: pd.Series, cautions: list[str]) -> pd.Series:
     pairs = np.array([[*map(int, own)] for own in parts.get(0, pd.Series()).dropna()]).reshape(
         -1, 2
     )
-    day_first, month_first = (pairs > 12).any(axis=0)
+    day_first, month_first = (pairs[:, 0] > 12).any(), (pairs[:, 1] > 12).any()
     if day_first == month_first and (pairs[:, 0] != pairs[:, 1]).any():
         cautions.append(
             "The list's dates may have the day or the month first, so they give no time. Write "

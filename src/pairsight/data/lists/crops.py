@@ -165,15 +165,20 @@ def crop_rows(
     numbers[~usable] = 0
     (sizes, turns), listed = _headers(paths, usable), _listed_sizes(table, numbers)
     seen = ~np.isnan(sizes[:, 0])
-    boxes, order = numbers[seen], str(dataset.box_format or "")
+    boxes, order = numbers[seen], str(dataset.box_format or table.box_format or "")
     extents = boxes[:, 2:], boxes[:, 2:] - boxes[:, :2]
-    if not order and boxes[:, :2].any() and any(np.array_equal(e, sizes[seen]) for e in extents):
+    if (
+        not dataset.box_format
+        and boxes[:, :2].any()
+        and any(np.array_equal(e, sizes[seen]) for e in extents)
+    ):
         lists.notes.append(
             f"{table.file}: the images have the size of their boxes, and are not cropped."
         )
         return list(paths), causes
     frames = np.where(np.isnan(listed), sizes, listed)
-    units = dataset.box_units or _units(table, columns, numbers[usable], frames[usable])
+    units = dataset.box_units or table.box_units
+    units = units or _units(table, columns, numbers[usable], frames[usable])
     frames = np.where(turns[:, None] > 4, frames.max(axis=1, keepdims=True), frames)[seen]
     frames = np.full_like(frames, whole) if (whole := WHOLE[units]) else frames
     order = order or _fitting_order(

@@ -79,6 +79,9 @@ class Table:
     """How many rows of data start like a comment, as `# 12` does."""
     melted: bool = False
     """Whether a line with several photos has become a row for each."""
+    box_format: str | None = None
+    box_units: str | None = None
+    """With `box_format`, what a tool's format lays down."""
 
     @classmethod
     def of(cls, file: str, words: Iterable[str], cells: np.ndarray, lengths: pd.Series) -> "Table":

@@ -11,7 +11,7 @@ from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.paths import image_base, resolve_paths
 from pairsight.data.lists.table import Table, name_key
 from pairsight.data.lists.tools import camtrap_dp, catalogue, coco, megadetector, mot
-from pairsight.data.lists.tools.rows import ANIMAL, EMPTY, FAILED, OTHER, PERSON
+from pairsight.data.lists.tools.rows import ANIMAL, EMPTY, FAILED, OTHER, PERSON, UNITS
 from pairsight.data.settings import DatasetSettings
 from pairsight.errors import Problem, UserError, reading
 from pairsight.files import from_json
@@ -114,7 +114,7 @@ def as_table(file: str, rows: pd.DataFrame, dataset: DatasetSettings, lists: Lis
     """Of the boxes of the wanted kind. `lists` gets the pictures that have none, or that failed."""
     if rows.empty:
         raise UserError(f"{file} lists no picture. Give another file.")
-    base = image_base(file, dataset)
+    base, units = image_base(file, dataset), rows.attrs.get(UNITS)
     paths = resolve_paths(map(str, rows["image"]), base, moved=True)
     rows = rows.assign(image=paths)
     if "kind" in rows:
@@ -134,4 +134,6 @@ def as_table(file: str, rows: pd.DataFrame, dataset: DatasetSettings, lists: Lis
             )
     rows = rows.assign(image=rows["image"].map(os.path.abspath)).astype(object)
     texts = rows.where(rows.notna(), "").map(str)
-    return Table.titled(file, texts.loc[:, (texts != "").any()])
+    table = Table.titled(file, texts.loc[:, (texts != "").any()])
+    table.box_format, table.box_units = "xywh", units
+    return table

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pairsight.data.lists.tools.rows import EMPTY, Row, boxed, frame_of, kind_of, scalars
+from pairsight.data.lists.tools.rows import EMPTY, Row, boxed, frame_of, in_pixels, kind_of, scalars
 
 IDENTITY_KEYS = ("identity", "individual", "individual_id", "individual_name", "name")
 """The format has none, so these are what tools use."""
@@ -42,4 +42,4 @@ def _rows(content: Mapping[str, Any]) -> Iterator[Row]:
 
 
 def from_json(content: Mapping[str, Any]) -> pd.DataFrame:
-    return frame_of(_rows(content))
+    return in_pixels(frame_of(_rows(content)))

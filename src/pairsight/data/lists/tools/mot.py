@@ -10,7 +10,7 @@ import pandas as pd
 from pairsight.data.clips import has_clip_suffix
 from pairsight.data.images import walk_images
 from pairsight.data.lists.table import Table, name_key
-from pairsight.data.lists.tools.rows import BOX
+from pairsight.data.lists.tools.rows import BOX, in_pixels
 from pairsight.errors import UserError
 
 USUAL_RATE = 30
@@ -75,4 +75,4 @@ def from_table(table: Table, root: str | None) -> pd.DataFrame:
     rows["identity"] = cells[1].str.removesuffix(".0").where(tracked)
     # The truth marks what does not count with a 0, or from 2016 on with a class other than 1.
     ignored = tracked & ((numbers.get(6, 1) == 0) | ((table.width == 9) & (numbers.get(7, 1) > 1)))
-    return rows[~ignored]
+    return in_pixels(rows[~ignored])

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 BOX = ("bbox_x", "bbox_y", "bbox_w", "bbox_h")
+UNITS = "units"
 ANIMAL, PERSON, OTHER, EMPTY, FAILED = "animal", "person", "other", "empty", "failed"
 _KINDS = {
     **dict.fromkeys(("person", "people", "human", "humans", "pedestrian", "face"), PERSON),
@@ -19,17 +20,22 @@ Row = dict[str, Any]
 """`image`, `kind`, and any of `BOX`, `confidence`, `frame`, `cause` and the tool's other keys."""
 
 
+def in_pixels(rows: pd.DataFrame) -> pd.DataFrame:
+    """Small boxes in a corner would otherwise look like percentages."""
+    rows.attrs[UNITS] = "pixels"
+    return rows
+
+
 def kind_of(*names: object) -> str:
     """From a category's name, or that of its group. Any other is taken for a species."""
-    return next(filter(None, (_KINDS.get(str(name).casefold()) for name in names)), ANIMAL)
+    return next(filter(None, (_KINDS.get(str(name).casefold()) for name in names if name)), ANIMAL)
 
 
 def boxed(numbers: Any) -> Row:
-    """From left, top, width and height. What is not four numbers is refused with its row."""
-    if not numbers:
-        return {}
-    whole = isinstance(numbers, list | tuple) and len(numbers) == len(BOX)
-    return dict(zip(BOX, numbers if whole else ["?"] * len(BOX), strict=True))
+    """From left, top, width and height."""
+    if numbers and not (isinstance(numbers, list | tuple) and len(numbers) == len(BOX)):
+        raise ValueError(f"the box {str(numbers)[:60]} is not four numbers")
+    return dict(zip(BOX, numbers or (), strict=False))
 
 
 def scalars(entry: Row, *left_out: str) -> Row:

@@ -101,7 +101,7 @@ def attention_pictures(encoded: Encoded, data: Dataset, pairs: np.ndarray) -> li
         return [
             draw_matches(
                 [*map(data.images.load, pair)],
-                scorer.matched_places(*np.searchsorted(encoded.images, pair).tolist()),
+                scorer.matched_places(*(int(np.searchsorted(encoded.images, own)) for own in pair)),
                 192,
             )
             for pair in pairs[:, :2]

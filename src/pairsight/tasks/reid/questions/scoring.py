@@ -35,7 +35,7 @@ def scorer_of(
         return Scorer(embeddings, lambda a, b: compare(model, features, features, a, b)["score"])
     # A matcher's maps are hundreds of times an embedding's size, so the index omits them.
     images = [image for part in every for image in part.images]
-    encoded = EncodedOnDemand(model, Photos(lambda row: model.load(images[row])))
+    encoded = EncodedOnDemand(model, Photos[int](lambda row: model.load(images[row])))
     if asked and asked.images:
         vectors.append(encoded.embeddings(np.arange(len(images))[-len(asked.images) :]))
     usual = SHORTLIST if asked else MUTUAL_SHORTLIST
