@@ -29,6 +29,7 @@ BENCHMARKS = {
     "growth": "scale:growth",
     "fit": "scale:fit_growth",
     "answers": "answers:many_embeddings",
+    "catalogue": "catalogue:large_catalogue",
     "idle": "scale:idle_workflow",
 }
 DATA = {"market": Path("data/market1501"), "omniglot": Path("data/omniglot")}

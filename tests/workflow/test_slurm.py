@@ -11,7 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 from support.cases import reid
+from support.hub import need_weights
 from support.project import ROOT, Project
 
 from pairsight.core.settings import JobSettings
@@ -28,6 +30,8 @@ RUNS = {
     "single": RUN | {"gpus": 2, "memory_mb": 3000, "summary_every": 0},
     "double": RUN | {"gpus": 4, "nodes": 2, "minutes": 90},
 }
+FIT = {"dataset": "people", "model": "fitted", "backbone": "resnet18", "image_size": [64, 32]}
+FIT |= {"gpus": 0, "threads": 1, "memory_mb": 2000}
 
 # A plugin that lets jobs with fake GPUs go on, and holds each trainer in its fourth step until it
 # has had the signal.
@@ -101,11 +105,16 @@ def with_preemption(folder):
             snakemake.kill()
 
 
+def with_encoders(folder):
+    command = ["snakemake", "results/spread/model", "--profile", PROFILE]
+    own = {"PAIRSIGHT_RUNTIME": "onnx", "PAIRSIGHT_CACHE": str(folder / "spread/cache")}
+    subprocess.run(command, cwd=folder / "spread", env=os.environ | own)
+
+
 def submit(folder):
     """Run `dvc repro`, and interrupt each training job once."""
-    beside = [
-        threading.Thread(target=f, args=(folder,)) for f in (with_unusable_gpus, with_preemption)
-    ]
+    others = with_unusable_gpus, with_preemption, with_encoders
+    beside = [threading.Thread(target=work, args=(folder,)) for work in others]
     for thread in beside:
         thread.start()
     interruptions = {
@@ -168,6 +177,9 @@ def project(tmp_path_factory):
         profile.replace("partition: gpu", "partition: spare")
     )
     spare.snakemake("results/preempted/plan.json")
+    need_weights("resnet18")
+    config = {"datasets": datasets, "runs": {"spread": FIT | {"encoders": 3}}}
+    (Project.create(folder / "spread", config) / PROFILE / "config.yaml").write_text(profile)
     project.run("git", "init", "--quiet")
     search = [str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
     project.warm = False
@@ -197,7 +209,9 @@ def test_each_run_is_one_job_and_its_retry(project):
     """Checks, downloads and the report stay on the submit host."""
     states = {name: [j["JobState"] for j in jobs] for name, jobs in submitted_jobs(project).items()}
     assert states == {
-        "ingest people": ["COMPLETED"],
+        "ingest people": ["COMPLETED"] * 2,
+        "train spread": ["COMPLETED"],
+        **{f"encode spread_{part}": ["COMPLETED"] for part in range(3)},
         "train": ["COMPLETED"],  # the doctor's
         "train unusable": ["FAILED"] * 2,
         "train preempted": ["PREEMPTED", "COMPLETED"],
@@ -242,6 +256,18 @@ def test_a_signalled_job_saves_and_its_retry_carries_on(project, run):
     assert log.count("Resuming from step 4 of 6.") == 1
     history = (project / "results" / run / "history.csv").read_text().splitlines()
     assert [row.split(",")[0] for row in history] == ["step", "2", "4", "6"]
+
+
+def test_several_encoding_jobs_give_the_model_of_one_job(project, tmp_path):
+    spread = Project(project.folder.parent / "spread")
+    datasets = yaml.safe_load((spread / "config/config.yaml").read_text())["datasets"]
+    alone = Project.create(tmp_path / "alone", {"datasets": datasets, "runs": {"spread": FIT}})
+    alone.environment |= {"PAIRSIGHT_RUNTIME": "onnx", "PAIRSIGHT_CACHE": str(tmp_path / "cache")}
+    assert "rule encode" not in alone.snakemake("results/spread/model")
+    ours, theirs = (own.model("spread")["weights.safetensors"] for own in (spread, alone))
+    assert ours == theirs
+    logs = [file.read_text() for file in spread.folder.glob("logs/results/spread/encode-*.log")]
+    assert len(logs) == 3 and all("encoded 40 images" in log for log in logs)
 
 
 def test_a_preempted_job_is_submitted_again_and_carries_on(project):

@@ -7,13 +7,18 @@ import pandas as pd
 
 from pairsight.catalogue.state import State
 from pairsight.catalogue.store import Store
+from pairsight.data.neighbours import membership, nearest
 from pairsight.files import Json
 from pairsight.tasks.reid.retrieval.probability import among, evidence
 from pairsight.tasks.reid.retrieval.suspects import find_suspects
+from pairsight.tasks.reid.retrieval.trials import Known
 
 ASKING, LOOKED_AT, BEST_FEW = 6, 30, 3
 """Of each individual's photos; of each one's matches; and of two individuals' pairs."""
-PARTNERS, LEAST_PROBABILITY = 5, 0.01
+PARTNERS, LEAST_EVIDENCE = 3, np.log(0.5)
+"""Of one individual; and how much likelier their score must be for one than for two."""
+CONDITIONS, LEAST_VARIED = 8, 30
+"""The directions in which one individual's photos differ most, and the photos that show them."""
 LEAST_ROWS = 8
 
 
@@ -23,6 +28,43 @@ class Doubts:
     """`a`, `b`, their closest crops and the `probability`, likeliest first."""
     wrong: pd.DataFrame
     """A `sighting` with its `crop` and `root`; and who is `suggested`, by the `other` crop."""
+
+
+def _likely(scores: np.ndarray, state: State) -> np.ndarray:
+    return np.asarray(evidence(scores, state.model["calibration"]) >= LEAST_EVIDENCE)
+
+
+def _chances(scores: np.ndarray, state: State, individuals: int) -> np.ndarray:
+    return among(evidence(scores, state.model["calibration"])[:, None], np.log(individuals))[:, 0]
+
+
+def _under_other_conditions(state: State, known: Known, roots: np.ndarray) -> pd.DataFrame:
+    """A second name mostly comes of another camera, side or light, in which look-alikes came first.
+
+    So each individual is mirrored in those conditions, and its neighbours there are doubted too.
+    """
+    vectors, members = state.scorer.embeddings[known.rows], membership(known.identities, len(roots))
+    means = members.T @ vectors / members.sum(axis=0)[:, None]
+    apart = vectors - means[known.identities]
+    directions = np.linalg.eigh(apart.T @ apart)[1][:, -min(CONDITIONS, vectors.shape[1] // 8) :]
+    own, every = (means - means.mean(axis=0)) @ directions, np.arange(len(roots))
+    near, scores = nearest(
+        np.hstack([means, -2 * own]), np.hstack([means, own]), PARTNERS, (every, every)
+    )
+    a, b = np.repeat(every, near.shape[1]), near.ravel()
+    likely = _likely(scores.ravel(), state)
+    order = np.argsort(-np.vecdot(vectors, means[known.identities]), kind="stable")
+    typical = known.rows[order[np.unique(known.identities[order], return_index=True)[1]]]
+    a, b = a[likely], b[likely]
+    return pd.DataFrame(
+        {"a": roots[a], "b": roots[b], "crop_a": state.crops[typical[a]]}
+        | {"crop_b": state.crops[typical[b]]}
+        | {
+            "probability": _chances(
+                state.fair.scorer.scores(typical[a], typical[b]), state, len(roots)
+            )
+        }
+    )
 
 
 def _duplicates(state: State) -> pd.DataFrame:
@@ -42,12 +84,12 @@ def _duplicates(state: State) -> pd.DataFrame:
     pairs = pairs[np.isfinite(pairs["score"])].sort_values("score", ascending=False, kind="stable")
     best = pairs.groupby(["a", "b"], sort=False).head(BEST_FEW).groupby(["a", "b"], sort=False)
     pairs = best.first().assign(score=best["score"].mean()).reset_index()
-    logs = evidence(pairs["score"].to_numpy(), state.model["calibration"])
-    pairs["probability"] = among(logs[:, None], np.log(len(roots)))[:, 0]
-    pairs = (
-        pairs.sort_values("probability", ascending=False, kind="stable").groupby("a").head(PARTNERS)
-    )
-    return pairs[pairs["probability"] >= LEAST_PROBABILITY]
+    pairs["probability"] = _chances(pairs["score"].to_numpy(), state, len(roots))
+    pairs = pairs.sort_values("probability", ascending=False, kind="stable")
+    pairs = pairs[_likely(pairs["score"].to_numpy(), state)].groupby("a").head(PARTNERS)
+    if state.model["folder"] and len(known.rows) - len(roots) >= LEAST_VARIED:
+        pairs = pd.concat([pairs, _under_other_conditions(state, known, roots)])
+    return pairs.sort_values("probability", ascending=False, kind="stable")
 
 
 def _wrong(state: State) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -30,7 +31,7 @@ MOST_ROW_BYTES = 1 << 20
 SMALL_PACK, MOST_SMALL_PACKS = PACK_BYTES // 16, 24
 LEAST_GB, MOST_GB, DISK_SHARE = 1, 200, 0.1
 
-_DAMAGED = (OSError, ValueError, EOFError, SyntaxError)
+_DAMAGED = (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError)
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,12 @@ def _prune() -> None:
         excess -= size
 
 
+@lru_cache
+def _type_checksum(row_type: np.dtype) -> int:
+    """A row's checksum starts from it, so that it covers the names and the shapes too."""
+    return zlib.crc32(str(row_type.descr).encode())
+
+
 @dataclass(frozen=True)
 class _Pack:
     """Two arrays as NumPy saves them: the entries, and a structured row for each."""
@@ -91,7 +98,10 @@ class _Pack:
         with suppress(OSError), self.file.open("rb", 0) as stream:
             stream.seek(self.start + number * self.row_type.itemsize)
             content = stream.read(self.row_type.itemsize)
-            if zlib.crc32(content) == self.entries["checksum"][number]:
+            if (
+                zlib.crc32(content, _type_checksum(self.row_type))
+                == self.entries["checksum"][number]
+            ):
                 return np.frombuffer(content, self.row_type)
         return None
 
@@ -102,7 +112,11 @@ class _Pack:
 
 def _write_pack(folder: Path, rows: Mapping[int, np.ndarray]) -> None:
     entries = np.array(
-        [(content, zlib.crc32(row.tobytes())) for content, row in rows.items()], ENTRY
+        [
+            (content, zlib.crc32(row.tobytes(), _type_checksum(row.dtype)))
+            for content, row in rows.items()
+        ],
+        ENTRY,
     )
     with atomic_file(folder / f"{uuid.uuid4().hex}.pack") as partial, partial.open("wb") as stream:
         np.save(stream, entries)
