@@ -75,6 +75,8 @@ def undoes(page, store, before):
     page.keyboard.press("u")
     says(page, "Undone")
     assert contents(store) == before
+    # It repeats the decision's words, which the next wait could take for its own.
+    page.locator("#toast").evaluate("toast => toast.replaceChildren()")
 
 
 def drag(page):

@@ -81,7 +81,7 @@ def test_shards_and_commands_hold_the_same_crops():
     assert stored.names[0] == "0.png#xywh=4,2,32,36"
     assert_cropped([stored.images.load(image) for image in range(16)])
     for reader in (read_unlabelled, read_image_list):
-        assert_cropped(list(map(load, gather([source], dataset, reader)[0]["image"])))
+        assert_cropped(list(map(load, gather([source], dataset, reader, None)[0]["image"])))
 
 
 def test_an_ambiguous_box_is_refused_until_its_format_is_given():

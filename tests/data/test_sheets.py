@@ -20,7 +20,7 @@ from pairsight.data.images import load
 from pairsight.errors import UserError
 from pairsight.files import csv_text, guarded, unguarded
 from pairsight.inference.inputs import gather, read_image_list
-from pairsight.tasks.reid.questions.tables import write_table
+from pairsight.inference.records import write_table
 
 pytestmark = pytest.mark.usefixtures("here")
 

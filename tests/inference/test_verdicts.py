@@ -215,11 +215,11 @@ def test_folders_that_swap_names_give_their_new_ones(easy, gallery):
 def on_third_load(monkeypatch, action):
     load, calls = index.images.load, []
 
-    def watched(path):
+    def watched(path, *rest):
         calls.append(path)
         if len(calls) == 3:
             action(path)
-        return load(path)
+        return load(path, *rest)
 
     monkeypatch.setattr(index.images, "load", watched)
     return calls

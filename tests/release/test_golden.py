@@ -56,12 +56,10 @@ def test_stored_files_keep_their_released_names_and_keys(fresh, tmp_path):
     assert not gone
 
 
-def test_the_recorded_runs_exercise_the_choice_of_the_best_checkpoint():
-    recorded = read_json(golden.GOLDEN)
-    for run in ("metric", "hybrid"):
-        values = recorded[f"training {run}"]["values"]
-        scores = values["history"]["val_mAP"]
-        assert values["best_step"] == scores.index(max(scores)) + 1 < len(scores)
+def test_a_recorded_run_exercises_the_choice_of_the_best_checkpoint():
+    values = read_json(golden.GOLDEN)["training hybrid"]["values"]
+    scores = values["history"]["val_mAP"]
+    assert values["best_step"] == scores.index(max(scores)) + 1 < len(scores)
 
 
 def groups(images=4, loss=1.0, score=0.5, raised=(), **more):

@@ -35,7 +35,7 @@ def test_the_demo_beats_raw_pixels_stays_git_clean_and_leaves_dvc_nothing_to_do(
     project.environment["CUDA_VISIBLE_DEVICES"] = ""
 
     output = project.snakemake("--resources", "gpu=4")
-    assert "Asked for 4 GPU(s) and found 0: using the CPU." in output
+    assert "on 1 CPU replica(s)" in output and "GPU(s)" not in output
     assert project.run("git", "status", "--porcelain") == ""
     metrics = json.loads((project / "results/quick/metrics.json").read_text())
     raw = json.loads((project / "results/quick/details/figures.json").read_text())["baselines"]

@@ -111,7 +111,7 @@ def test_the_light_install_needs_nothing_that_it_lacks(fitted, tmp_path):
     for arguments, succeeds, said in [
         (["identify", run, people / "p03/0.png", "--known", people], True, "p03"),
         (["catalogue", "add", tmp_path / "c", people, "--model", run], True, "72 added"),
-        (["export", run, "--output", tmp_path / "exported"], False, "full Pairsight"),
+        (["export", run, "--output", tmp_path / "exported"], False, "light install lacks"),
     ]:
         done = subprocess.run([sys.executable, "-c", LIGHT, *arguments], capture_output=True)
         output = (done.stdout + done.stderr).decode()

@@ -16,6 +16,7 @@ from pairsight.core.model_folder import ModelFolder
 from pairsight.core.sampling import Part
 from pairsight.data import augment, neighbours
 from pairsight.errors import UserError
+from pairsight.tasks.reid import validation
 from pairsight.tasks.reid.encoding import Encoded
 from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.models.rescorer.settings import BaseSettings
@@ -186,7 +187,10 @@ def test_its_weight_is_chosen_on_cosines_of_a_fit_that_has_not_seen_them(holds_o
     first, _ = engine.produced(data, tmp_path / "first", model="fitted", fit=fit, **small)
     trials = rescorer(data, tmp_path / "second", first, steps=2).calibration
     alone = dict(map(tuple, trials["matcher_weight_trials"]))[0]
-    assert alone == pytest.approx(first.task.evaluate(first, data, None).metrics["mAP"], abs=0.15)
+    # The fit that learnt from these images gives them 0.91.
+    assert alone == pytest.approx(0.6, abs=0.1)
+    own = validation.validate(first, data)["mAP"]
+    assert own == pytest.approx(alone, abs=1e-3) if holds_out else own > alone + 0.2
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -73,6 +73,9 @@ class Probe:
         rows = np.flatnonzero(self.fold.asked)[:TURNED_IMAGES]
         turned = [self.judge.strengths(self._turned(rows, n), self.features) for n in (1, 2, 3)]
         every = np.array([self._strengths[rows], *turned])
-        share = np.mean(every[:, self.fold.matches[rows]].argmax(axis=0) == 0)
-        log.info("%.0f%% of the true pairs match best without a turn.", 100 * share)
+        true = every[:, self.fold.matches[rows]]
+        # A pair that hardly matches at any turn has its best one by chance.
+        strong = true[:, true.max(axis=0) >= np.quantile(true.max(axis=0), 2 / 3)]
+        share = np.mean(strong.argmax(axis=0) == 0)
+        log.info("%.0f%% of the clearest true pairs match best without a turn.", 100 * share)
         return bool(share > UPRIGHT)

@@ -95,7 +95,7 @@ class Encoder:
         """What the feature cache holds counts as the little time that it takes."""
         probe, rng = self._probe(settings), np.random.default_rng(0)
         # The first of these pays for starting the backbone.
-        for images in np.array_split(rng.permutation(len(self.data.sizes))[:TIMED_IMAGES], 2):
+        for images in np.array_split(rng.permutation(self.images)[:TIMED_IMAGES], 2):
             start = time.perf_counter()
             probe.collect("parts", photos_of(self.data), images)
         return (time.perf_counter() - start) / len(images)
