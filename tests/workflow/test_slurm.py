@@ -270,6 +270,16 @@ def test_several_encoding_jobs_give_the_model_of_one_job(project, tmp_path):
     assert len(logs) == 3 and all("encoded 40 images" in log for log in logs)
 
 
+def test_only_a_cluster_spreads_the_encoding_unasked(tmp_path):
+    (photos := tmp_path / "photos/a").mkdir(parents=True)
+    for number in range(3600):
+        (photos / f"{number}.png").touch()
+    config = {"datasets": {"people": {"train": str(photos.parent)}}, "runs": {"fit": FIT}}
+    project = Project.create(tmp_path / "project", config)
+    spread = project.pending("--profile", PROFILE) - project.pending()
+    assert spread == {f"encode fit {part}" for part in range(3)}
+
+
 def test_a_preempted_job_is_submitted_again_and_carries_on(project):
     spare = project.folder.parent / "spare"
     assert "Resuming from step" in (spare / "logs/results/preempted/train.log").read_text()

@@ -60,6 +60,10 @@ def get_one_gpu(wildcards):
     return min(1, get_gpus(wildcards))
 
 
+def on_cluster():
+    return workflow.remote_exec or not workflow.local_exec
+
+
 def get_training_resource(name):
     def get(wildcards, attempt):
         settings = get_settings(wildcards)
@@ -68,11 +72,11 @@ def get_training_resource(name):
             settings = settings.model_copy(
                 update={"gpus": 0, "nodes": 1, "minutes": 10}
             )
-        return training_resources(settings, cluster).get(name)
+        return training_resources(settings, on_cluster()).get(name)
 
     return get
 
 
 def get_environment(wildcards):
-    has_gpus = get_gpus(wildcards) and (cluster or visible_gpus())
+    has_gpus = get_gpus(wildcards) and (on_cluster() or visible_gpus())
     return environment("gpu" if has_gpus else "cpu")

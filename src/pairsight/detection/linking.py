@@ -15,6 +15,8 @@ import numpy as np
 STRIPES, LEVELS, SIZE = 4, (5, 5, 5), (24, 48)
 MOST_COST, BY_SIZE, BY_LOOKS, BY_PAUSE, BY_YOUTH = 4.6, 3.0, 6.5, 0.5, 0.3
 """Of a link, and the weights of its parts beside a box's distance from where it was foreseen."""
+NEARLY = 1.0
+"""Links whose costs differ by less are as good as each other."""
 SLACK, DRIFT, SPEED = 0.1, 0.2, 0.7
 """In a box's own size: how far it strays at once, and each second with a known speed or without."""
 MOST_PAUSE, MOST_MISSED, RECENT = 15, 12, 4
@@ -112,6 +114,11 @@ def _cost(boxes: Boxes, a: _Track, b: _Track) -> float:
     return float(min(cost, MOST_COST * unlike / ALONE) if a.alone and b.alone else cost)
 
 
+def _lies_between(boxes: Boxes, a: _Track, track: _Track, b: _Track, most: float) -> bool:
+    costs = (_cost(boxes, *pair) for pair in ((a, track), (track, b)))
+    return track.last < b.first and max(costs) < min(most, MOST_COST)
+
+
 def link(boxes: Boxes) -> np.ndarray:
     """A number for each box, which those of one sighting share. No two of one picture do."""
     starting, ending = (defaultdict[int, list[_Track]](list) for _ in range(2))
@@ -133,8 +140,13 @@ def link(boxes: Boxes) -> np.ndarray:
     for row, crowd in enumerate(crowds):
         enter(_Track(boxes, [row], boxes.looks[row], crowd == 1))
     while waiting:
-        a, b = (tracks[number] for number in heapq.heappop(waiting)[1:])
+        cost, *pair = heapq.heappop(waiting)
+        a, b = (tracks[number] for number in pair)
         if not (a.joined or b.joined):
+            # A track that the link would pass over could never join it afterwards.
+            passed = (own for first in range(a.last + 1, b.first) for own in starting[first])
+            fitting = (own for own in passed if _lies_between(boxes, a, own, b, cost + NEARLY))
+            b = next(fitting, b)
             whole = _Track(
                 boxes,
                 a.rows + b.rows,

@@ -20,7 +20,8 @@ def _rows(content: Mapping[str, Any]) -> Iterator[Row]:
     for entry in content["annotations"]:
         annotations[entry["image_id"]].append(entry)
     for image in content["images"]:
-        own = {_IMAGE_KEYS.get(key, key): v for key, v in scalars(image, "id", "license").items()}
+        facts = scalars(image, "id", "license", "coco_url", "flickr_url")
+        own = {_IMAGE_KEYS.get(key, key): value for key, value in facts.items()}
         own = {"image": own["image"]} | own
         yield own | {"kind": EMPTY}
         for entry in (entry for entry in annotations[image["id"]] if not entry.get("iscrowd")):
