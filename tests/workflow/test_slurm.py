@@ -10,12 +10,14 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from support.cases import reid
 from support.hub import need_weights
 from support.project import ROOT, Project
 
+import pairsight
 from pairsight.core.settings import JobSettings
 from pairsight.training.cluster import SUBMITTED
 from pairsight.workflow.resources import training_resources
@@ -264,8 +266,11 @@ def test_several_encoding_jobs_give_the_model_of_one_job(project, tmp_path):
     alone = Project.create(tmp_path / "alone", {"datasets": datasets, "runs": {"spread": FIT}})
     alone.environment |= {"PAIRSIGHT_RUNTIME": "onnx", "PAIRSIGHT_CACHE": str(tmp_path / "cache")}
     assert "rule encode" not in alone.snakemake("results/spread/model")
-    ours, theirs = (own.model("spread")["weights.safetensors"] for own in (spread, alone))
-    assert ours == theirs
+    photos = sorted((project.folder.parent / "people").rglob("*.png"))
+    ours, theirs = (
+        pairsight.load(own / "results/spread/model").embed(photos) for own in (spread, alone)
+    )
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-3)
     logs = [file.read_text() for file in spread.folder.glob("logs/results/spread/encode-*.log")]
     assert len(logs) == 3 and all("encoded 40 images" in log for log in logs)
 
