@@ -175,7 +175,9 @@ def test_several_photos_to_a_row_are_one_encounter(header, cells):
     frame = read().frames["train"]
     assert rows_of() == [[name, f"K{p}"] for *row, p in names for name in row if name]
     assert frame["encounter"].nunique() == 36 and ("side" in frame) == header.startswith("left")
-    assert len(gather(["list.csv"], parse_dataset({"train": "x"}, ""), read_image_list)[0]) == 60
+    assert (
+        len(gather(["list.csv"], parse_dataset({"train": "x"}, ""), read_image_list, None)[0]) == 60
+    )
 
 
 def test_two_flanks_of_one_name_and_a_column_that_may_be_a_pairs_label():

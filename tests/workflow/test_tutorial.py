@@ -5,6 +5,7 @@ import re
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -71,6 +72,20 @@ def test_photos_without_names_lead_to_a_model_and_capture_histories(here, tmp_pa
 
     # A worse model does not take over.
     assert not refit._judged(store, Shuffled(store), store.folder / "project")["taken"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "untested", "taken"),
+    [
+        ([1] * 13, [1] * 13, False, True),
+        ([1] * 13, [1] * 13, True, False),
+        ([1, 2, 9, 9, 9], [1] * 5, True, True),
+        ([1, 1], [1, 2], False, False),
+        ([], [], False, False),
+    ],
+)
+def test_a_tie_on_the_easiest_photos_does_not_cost_the_cells(before, after, untested, taken):
+    assert refit.takes_over(np.array(before), np.array(after), untested) is taken
 
 
 class Shuffled:

@@ -95,7 +95,7 @@ def copied(store: Store, path: Path) -> ModelMatcher:
     return given
 
 
-def _is_cosine(scorer: Scorer) -> bool:
+def is_cosine(scorer: Scorer) -> bool:
     a, b = np.indices((min(4, len(scorer.embeddings)),) * 2).reshape(2, -1)
     plain = Scorer(scorer.embeddings).scores(a, b)
     return not scorer.shortlist and bool(np.allclose(scorer.scores(a, b), plain, atol=1e-4))
@@ -108,7 +108,7 @@ def _describe(store: Store, matcher: Matcher, scorer: Scorer) -> Json:
         "folder": matcher.folder and matcher.folder.relative_to(store.folder).as_posix(),
         "calibration": calibration,
         "relative": matcher.relative,
-        "pairwise": not _is_cosine(scorer),
+        "pairwise": not is_cosine(scorer),
         "share": scorer.share,
         "cells": isinstance(scorer, CellScorer),
         "perfect": scorer.perfect(),

@@ -40,6 +40,8 @@ runs:
     seed: 0
 """
 MOST_JUDGED, DEPTH = 500, 40
+CLEARLY = 3
+"""Photos' worth of reciprocal rank."""
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +91,14 @@ def _ranks(scorer: Scorer, known: Known, asked: np.ndarray, apart: np.ndarray) -
     return np.where(hits.any(axis=1), hits.argmax(axis=1) + 1.0, np.inf)
 
 
+def takes_over(before: np.ndarray, after: np.ndarray, untested: bool) -> bool:
+    """From ranks. `untested`: it gives up something that only the sightings that wait would miss.
+
+    The closest matches are confirmed first, and on those even a model without cells does well.
+    """
+    return bool(len(after) and np.sum(1 / after) >= np.sum(1 / before) + CLEARLY * untested)
+
+
 def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
     """Both models on the refit's test, whose individuals it has never seen."""
     with store.reading():
@@ -123,17 +133,15 @@ def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
         for r in ranks
     )
     sizes = {"photos": len(asked), "individuals": int(known.identities.max()) + 1}
-    return sizes | {
-        "before": before,
-        "after": after,
-        "taken": bool(after) and after["merit"] >= before["merit"],
-    }
+    drops_cells = state.model["pairwise"] and matching.is_cosine(scorer)
+    taken = takes_over(*ranks, untested=drops_cells and bool(state.waiting.any()))
+    return sizes | {"before": before, "after": after, "taken": taken}
 
 
 def describe(result: Json) -> str:
     if not result["after"]:
         return "No held-out individual was seen twice, so the model stays as it was."
-    outcome = "takes over" if result["taken"] else "is no better, so the earlier one stays"
+    outcome = "takes over" if result["taken"] else "is not clearly better, so the earlier one stays"
     return (
         f"The new model {outcome}. On {result['photos']:,} photos of individuals that it has not "
         f"learnt from, the first candidate is right for {result['after']['first']:.0%}, against "

@@ -71,8 +71,12 @@ def _prune() -> None:
 
 @lru_cache
 def _type_checksum(row_type: np.dtype) -> int:
-    """A row's checksum starts from it, so that it covers the names and the shapes too."""
     return zlib.crc32(str(row_type.descr).encode())
+
+
+def _checksum(content: int, row_type: np.dtype, row: bytes) -> int:
+    """It covers whose the row is, and its names and shapes."""
+    return zlib.crc32(row, zlib.crc32(b"%d" % content, _type_checksum(row_type)))
 
 
 @dataclass(frozen=True)
@@ -97,12 +101,9 @@ class _Pack:
     def row(self, number: int) -> np.ndarray | None:
         with suppress(OSError), self.file.open("rb", 0) as stream:
             stream.seek(self.start + number * self.row_type.itemsize)
-            content = stream.read(self.row_type.itemsize)
-            if (
-                zlib.crc32(content, _type_checksum(self.row_type))
-                == self.entries["checksum"][number]
-            ):
-                return np.frombuffer(content, self.row_type)
+            row, (content, checksum) = stream.read(self.row_type.itemsize), self.entries[number]
+            if _checksum(content, self.row_type, row) == checksum:
+                return np.frombuffer(row, self.row_type)
         return None
 
     def rows(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -112,10 +113,7 @@ class _Pack:
 
 def _write_pack(folder: Path, rows: Mapping[int, np.ndarray]) -> None:
     entries = np.array(
-        [
-            (content, zlib.crc32(row.tobytes(), _type_checksum(row.dtype)))
-            for content, row in rows.items()
-        ],
+        [(content, _checksum(content, row.dtype, row.tobytes())) for content, row in rows.items()],
         ENTRY,
     )
     with atomic_file(folder / f"{uuid.uuid4().hex}.pack") as partial, partial.open("wb") as stream:
