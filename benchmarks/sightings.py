@@ -106,6 +106,8 @@ def memory(options: argparse.Namespace, work: Path) -> Iterator[Figure]:
     subject, peaks = cv2.resize(cv2.imread(str(crop)), (600, 400)), []
     ground = cv2.resize(cv2.imread(str(options.grounds[0])), (1280, 720))
     for minutes in 10, 1:
+        # A corner that no cached frame has, so that the detector runs.
+        ground[:32, :32] = np.random.default_rng().integers(256, size=(32, 32, 3))
         clip = work / f"{minutes}.mp4"
         writer = cv2.VideoWriter(str(clip), cv2.VideoWriter.fourcc(*"mp4v"), 10, (1280, 720))
         for number in range(600 * minutes):

@@ -61,7 +61,7 @@ def test_photos_without_names_lead_to_a_model_and_capture_histories(here, tmp_pa
     config["runs"]["catalogue"] |= SMALL
     monkeypatch.setattr(refit, "CONFIG", yaml.safe_dump(config))
     result = pairsight(*again, "--json").json
-    assert result["taken"] and result["after"]["first"] > 0.9
+    assert result["taken"] and result["after"]["first"] > 0.9 and result["across_visits"]
     assert "the first match is right" in Path(result["report"]).read_text()
     assert store.setting("model")["key"] == result["model"]
 

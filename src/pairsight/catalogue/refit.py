@@ -116,6 +116,7 @@ def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
         if len(asked := np.flatnonzero(tested & returning)) >= tested.sum() / 4:
             break
     asked = np.random.default_rng(0).permutation(asked)[:MOST_JUDGED]
+    dated = store.value("SELECT avg(visit != '') FROM sightings WHERE state = 'confirmed'") > 0.5
     distinct, rows = np.unique(own, return_inverse=True)
     scorer = matcher.scorer([store.path(file) for file in distinct])
     ranks = (
@@ -135,6 +136,7 @@ def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
     sizes = {"photos": len(asked), "individuals": int(known.identities.max()) + 1}
     drops_cells = state.model["pairwise"] and matching.is_cosine(scorer)
     taken = takes_over(*ranks, untested=drops_cells and bool(state.waiting.any()))
+    sizes["across_visits"] = dated and occasions is known.visits
     return sizes | {"before": before, "after": after, "taken": taken}
 
 

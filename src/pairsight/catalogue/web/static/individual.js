@@ -39,7 +39,7 @@ export async function individualScreen(_, id, page = 0) {
   }));
   const tiles = own.pictures.map((picture, index) => h("div.card.tile", null,
     h("a", { href: `#review/${picture.sighting}` }, thumbnail(picture.crop, `Open sighting ${picture.sighting}`)),
-    h("label.row", null, ticks[index], h("small", null, where(picture)))));
+    h("label.row", null, ticks[index], h("small", null, where(picture, "\n")))));
   return h("div.stack", null,
     h("div.row", null, h("h1", null, own.name), h("span.soft", null, counted(own.seen.length, "sighting")),
       h("span.row.end", null, button("Rename", rename), button("Merge into another", merge), button("Erase", () => forget(own), { kind: "danger" }))),

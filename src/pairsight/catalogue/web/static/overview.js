@@ -19,6 +19,7 @@ function modelCard({ model, advice }, status) {
     model.kind === "starter" && h("p", null, "It has learnt nothing from you yet. It goes by general looks, and its percentages are rough."),
     test && h("p", null, `For individuals that it has not learnt from, its first candidate is right ${percent(test.now.first)} of the time, and one of its five ${percent(test.now.five)}. `,
       h("small", null, `Tested on ${counted(test.photos, "photo")}, among ${counted(test.individuals, "individual")}.`)),
+    test && !test.across_visits && h("p", null, "Photos of one visit may have matched each other in that test, so expect less of a later visit."),
     test && !test.taken && h("p", null, "The last refit was not clearly better, so the model before it stays."),
     recent.matches > 0 && h("p", null, `In your latest matches, it had the right one first in ${number(recent.first)} of ${number(recent.matches)}.`),
     model.kind === "fitted" && !test && !recent.matches && h("p", null, "Its record appears here as you confirm matches."),

@@ -9,9 +9,9 @@ const SIDES = ["", "left", "right", "front", "back", "top"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 let skipped = [], marked = true;
 
-export function where(picture) {
+export function where(picture, between = " · ") {
   const place = picture.latitude != null && `${picture.latitude.toFixed(4)}, ${picture.longitude.toFixed(4)}`;
-  return [picture.time ?? "No date", picture.camera, place, picture.side && `${picture.side} side`].filter(Boolean).join(" · ");
+  return [picture.time ?? "No date", picture.camera, place, picture.side && `${picture.side} side`].filter(Boolean).join(between);
 }
 
 function nothingWaits(status) {
