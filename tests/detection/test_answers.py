@@ -126,10 +126,10 @@ def test_a_burst_gets_one_answer_with_its_time_and_place(identify):
     assert "34.81" in Path("names.html").read_text()
 
 
-def test_a_lists_own_columns_go_with_the_answer(identify):
+@pytest.mark.parametrize("facts", ["31/03/2026 14:05,-2.5", "46112.586806,\u22122.5"])
+def test_a_lists_own_columns_go_with_the_answer(identify, facts):
     Path("new.csv").write_text(
-        "Photo,Date,Lat,Lon,Camera,Observer\n"
-        "known/p01/0.png,31/03/2026 14:05,-2.5,34.75,ridge,Kim\n"
+        f"Photo,Date,Lat,Lon,Camera,Observer\nknown/p01/0.png,{facts},34.75,ridge,Kim\n"
     )
     (found,) = identify("new.csv", "--output", "names.csv", "--page", "names.html")["results"]
     facts = [found[key] for key in ("time", "latitude", "longitude", "camera")]

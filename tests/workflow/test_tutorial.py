@@ -19,6 +19,7 @@ from support.project import ROOT, Project
 
 from pairsight.catalogue import decisions, refit
 from pairsight.catalogue.queue import Queue
+from pairsight.catalogue.state import State
 from pairsight.catalogue.store import Store
 
 pytestmark = pytest.mark.slow
@@ -70,12 +71,16 @@ def test_photos_without_names_lead_to_a_model_and_capture_histories(here, tmp_pa
     assert "10 still wait" in outputs[-1] and len(pd.read_excel("sightings.xlsx")) == 160
     assert Path("histories.inp").read_text().startswith("/* p00 */ 1111 1;\n")
 
+    assert not refit._only_easy(store, State(store))
+    with store.writing():
+        store.run("UPDATE sightings SET state = 'waiting', individual = NULL WHERE id <= 20")
+    assert refit._only_easy(store, State(store))
     # A worse model does not take over.
     assert not refit._judged(store, Shuffled(store), store.folder / "project")["taken"]
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "untested", "taken"),
+    ("before", "after", "only_easy", "taken"),
     [
         ([1] * 13, [1] * 13, False, True),
         ([1] * 13, [1] * 13, True, False),
@@ -84,8 +89,8 @@ def test_photos_without_names_lead_to_a_model_and_capture_histories(here, tmp_pa
         ([], [], False, False),
     ],
 )
-def test_a_tie_on_the_easiest_photos_does_not_cost_the_cells(before, after, untested, taken):
-    assert refit.takes_over(np.array(before), np.array(after), untested) is taken
+def test_a_tie_on_the_easiest_photos_keeps_the_earlier_model(before, after, only_easy, taken):
+    assert refit.takes_over(np.array(before), np.array(after), only_easy) is taken
 
 
 class Shuffled:

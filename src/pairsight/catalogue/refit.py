@@ -91,12 +91,16 @@ def _ranks(scorer: Scorer, known: Known, asked: np.ndarray, apart: np.ndarray) -
     return np.where(hits.any(axis=1), hits.argmax(axis=1) + 1.0, np.inf)
 
 
-def takes_over(before: np.ndarray, after: np.ndarray, untested: bool) -> bool:
-    """From ranks. `untested`: it gives up something that only the sightings that wait would miss.
+def takes_over(before: np.ndarray, after: np.ndarray, only_easy: bool) -> bool:
+    """From ranks. A model that ties on easy photos may be far worse on the others."""
+    return bool(len(after) and np.sum(1 / after) >= np.sum(1 / before) + CLEARLY * only_easy)
 
-    The closest matches are confirmed first, and on those even a model without cells does well.
-    """
-    return bool(len(after) and np.sum(1 / after) >= np.sum(1 / before) + CLEARLY * untested)
+
+def _only_easy(store: Store, state: State) -> bool:
+    """Whether reviewing, which takes the closest matches first, has left many of the others."""
+    reviewed = store.value("SELECT count(DISTINCT sighting) FROM decisions")
+    confirmed = np.count_nonzero(state.individuals)
+    return bool(reviewed > confirmed / 2 and state.waiting.sum() > confirmed / 10)
 
 
 def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
@@ -134,8 +138,7 @@ def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
         for r in ranks
     )
     sizes = {"photos": len(asked), "individuals": int(known.identities.max()) + 1}
-    drops_cells = state.model["pairwise"] and matching.is_cosine(scorer)
-    taken = takes_over(*ranks, untested=drops_cells and bool(state.waiting.any()))
+    taken = takes_over(*ranks, _only_easy(store, state))
     sizes["across_visits"] = dated and occasions is known.visits
     return sizes | {"before": before, "after": after, "taken": taken}
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,9 @@ TITLES = {
     "frame": ("framenum", "framenumber", "frameindex", "frame"),
     "confidence": ("confidence", "conf"),
 }
+_SIGNS = str.maketrans(",\u2212\u2013", ".--")
+_SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
+"""A date as a spreadsheet counts it, in days."""
 _ZONE = re.compile(r"(?<=\d\d:\d\d)(?::\d\d)?(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)$")
 
 
@@ -54,9 +58,16 @@ def listed_values(columns: Sequence[dict[str, str]], role: str) -> pd.Series:
 
 
 def numbers(texts: pd.Series) -> pd.Series:
-    return pd.to_numeric(
-        texts.map(lambda t: t.replace(",", ".").rstrip("° ")), errors="coerce"
-    ).astype(float)
+    plain = texts.map(lambda t: normalize("NFKC", t).translate(_SIGNS).rstrip("° "))
+    found = pd.to_numeric(plain, errors="coerce").astype(float)
+    return found.where(np.isfinite(found))
+
+
+def _spelt_out(text: str) -> str:
+    if not (serial := _SERIAL.fullmatch(text)):
+        return text
+    time = pd.Timestamp("1899-12-30") + pd.Timedelta(days=float(text.replace(",", ".")))
+    return str(time.round("s") if serial[1] else time.date())
 
 
 def _zone(text: str) -> str:
@@ -114,6 +125,9 @@ def circumstances(
     captures = {file: capture_of_file(file) for file in dict.fromkeys(files)}
     own = pd.DataFrame([captures[file] for file in files], columns=Capture._fields)
     stamp, date, time = (listed_values(columns, role) for role in ("stamp", "date", "time"))
+    stamp, date = stamp.map(_spelt_out), date.map(_spelt_out)
+    # Without a fraction, such a number may be the seconds of the day.
+    time = time.map(lambda text: text if text.isdigit() else _spelt_out(text))
     dated = time.map(
         lambda text: bool(re.search(r"\d{4}|\d[-/]\d", text.partition(":")[0]))
     ).astype(bool)
