@@ -38,6 +38,7 @@ class Reviewer:
 
     def review(self, sighting: int) -> None:
         (offer,), who = self.queue.offers([sighting], CANDIDATES), self.truth[sighting]
+        self.queue.record([offer])
         right = [own.identity for own in offer.candidates if self.whose[own.identity] == who]
         if who in self.whose.values():
             self.firsts.append((self.decisions, right[:1] == [offer.candidates[0].identity]))

@@ -18,6 +18,7 @@ from support.hub import need_weights
 from support.project import ROOT, Project
 
 from pairsight.catalogue import decisions, refit
+from pairsight.catalogue.advice import advice
 from pairsight.catalogue.queue import Queue
 from pairsight.catalogue.state import State
 from pairsight.catalogue.store import Store
@@ -39,8 +40,13 @@ def write_photos():
 def review_all(store):
     query, queue = "SELECT sighting, path FROM boxes JOIN photos ON photos.id = photo", Queue(store)
     truth = {sighting: Path(store.path(path)).name[:3] for sighting, path in store.run(query)}
-    for sighting in queue.order():
+    *others, last = queue.order()
+    for sighting in others:
+        queue.follow()
+        queue.record(queue.offers([sighting], 5))
         decisions.name(store, sighting, truth[sighting])
+    assert "would gain little" in (said := advice(store))["reason"] and not said["pays"]
+    decisions.name(store, last, truth[last])
 
 
 def test_photos_without_names_lead_to_a_model_and_capture_histories(here, tmp_path, monkeypatch):

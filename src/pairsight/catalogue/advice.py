@@ -8,6 +8,8 @@ PARTNERS = 6
 """Of one sighting. Further photos of an individual teach little."""
 WHILE_REVIEWING, OTHERWISE = 2.5, 1.2
 """By which the pairs must have grown."""
+RECENT, LEAST_RECENT, GOOD_ENOUGH = 100, 20, 0.85
+"""While sightings wait, a model that leads with this share of the recent matches is left alone."""
 
 
 def matched(store: Store) -> tuple[int, int]:
@@ -19,12 +21,21 @@ def matched(store: Store) -> tuple[int, int]:
     return individuals, pairs
 
 
+def recent_ranks(store: Store) -> list[int]:
+    """Where the current model had put the names that were given lately. 0 is nowhere."""
+    query = """SELECT rank FROM (SELECT * FROM decisions ORDER BY id DESC LIMIT 5000)
+    WHERE kind = 'name' AND undone IS NULL AND rank IS NOT NULL AND model = ? LIMIT ?"""
+    return store.column(query, [store.setting("model", {}).get("key"), RECENT])
+
+
 def advice(store: Store) -> Json:
     """`possible`, `pays`, and the `reason` in a sentence."""
     (returned, pairs), last = matched(store), store.setting("refits", [{"pairs": 0}])[-1]["pairs"]
     waits = store.value("SELECT 1 FROM sightings WHERE state = 'waiting' LIMIT 1")
     growth = WHILE_REVIEWING if waits and last < MANY_PAIRS else OTHERWISE
     due = max(FIRST_PAIRS, round(last * growth))
+    ranks = recent_ranks(store) if waits else []
+    good = len(ranks) >= LEAST_RECENT and ranks.count(1) >= GOOD_ENOUGH * len(ranks)
     if returned < LEAST_RETURNED:
         reason = (
             f"A model learns from individuals that were seen twice. It needs {LEAST_RETURNED} of "
@@ -34,9 +45,11 @@ def advice(store: Store) -> Json:
         reason = (
             f"A refit will pay at about {due:,} matched pairs of sightings. There are {pairs:,}."
         )
+    elif good:
+        reason = "A refit would gain little yet: the first candidate is mostly right."
     else:
         reason = (
             f"A refit should pay: {pairs - last:,} matched pairs of sightings are new to the model."
         )
     possible = returned >= LEAST_RETURNED
-    return {"possible": possible, "pays": possible and pairs >= due, "reason": reason}
+    return {"possible": possible, "pays": possible and pairs >= due and not good, "reason": reason}

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pairsight.catalogue.advice import advice
+from pairsight.catalogue.advice import advice, recent_ranks
 from pairsight.catalogue.store import Store, among
 from pairsight.data.clips import has_clip_suffix
 from pairsight.files import Json
 
-PAGE, CURVE_POINTS, RECENT = 48, 200, 100
+PAGE, CURVE_POINTS = 48, 200
 SAYINGS = {
     "name": "Named sighting {sighting} {individual}",
     "new": "Made sighting {sighting} a new individual, {individual}",
@@ -216,9 +216,7 @@ def discovery(store: Store) -> list[list[int]]:
 
 def overview(store: Store) -> dict[str, Any]:
     model, refits = store.setting("model", {}), store.setting("refits", [])
-    query = """SELECT rank FROM decisions WHERE kind = 'name' AND undone IS NULL
-    AND rank IS NOT NULL AND model = ? ORDER BY id DESC LIMIT ?"""
-    ranks = store.column(query, [model.get("key"), RECENT])
+    ranks = recent_ranks(store)
     tested = next(
         (
             own

@@ -4,7 +4,7 @@ import { button, counted, dialog, emptyState, field, fill, h, link, percent } fr
 import { refitButton } from "./overview.js?token=TOKEN";
 import { editBox, stage } from "./stage.js?token=TOKEN";
 
-const VERDICTS = { named: "The model is sure", unsure: "The model is unsure", new: "Probably new" };
+const VERDICTS = { named: "The model is sure", unsure: "Compare them by eye", new: "Probably new" };
 const SIDES = ["", "left", "right", "front", "back", "top"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 let skipped = [], marked = true;
