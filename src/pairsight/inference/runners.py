@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -49,6 +50,9 @@ def with_tensorflow(
 
 
 def _direct(stored: ModelFolder, settings: RunSettings, machine: Machine) -> Model[RunSettings]:
+    # Its thresholds were set in eight bits, which only a CPU runs.
+    if stored.description["calibration"].get("int8") and chosen_runtime() != "tensorflow":
+        machine = replace(machine, kind="CPU")
     model = machine.direct_model(settings, stored.weights(), stored.description["meta"])
     model.calibration, model.seen = stored.description["calibration"], stored.seen
     assert isinstance(model.runner, DirectRunner)

@@ -72,6 +72,13 @@ def test_every_runtime_gives_the_scores_of_the_keras_network(fitted, monkeypatch
         assert np.abs(found @ found.T - wanted @ wanted.T).mean() < slack
 
 
+def test_a_model_in_eight_bits_stays_so_beside_a_gpu(fitted, monkeypatch):
+    monkeypatch.delenv("PAIRSIGHT_RUNTIME", raising=False)
+    here = load(fitted[0] / "run").embed([heap(0)])
+    monkeypatch.setattr("pairsight.inference.runners._wants_tensorflow", lambda: True)
+    np.testing.assert_array_equal(load(fitted[0] / "run").embed([heap(0)]), here)
+
+
 def test_eight_bits_are_used_only_where_they_agree(fitted, tmp_path, monkeypatch, messages):
     monkeypatch.setattr(precision, "MOST_NOISE", 1e-6)
     model, _ = engine.produced(fitted[1], tmp_path / "run", **RUN)
