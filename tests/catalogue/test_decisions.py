@@ -11,6 +11,7 @@ from support.commands import pairsight, refusal
 
 from pairsight.catalogue import boxes, decisions
 from pairsight.catalogue.journal import undo
+from pairsight.catalogue.queue import Queue
 from pairsight.catalogue.store import Stale, Store
 from pairsight.core import feature_cache
 from pairsight.data.images import load
@@ -120,15 +121,25 @@ def test_any_decisions_undone_restore_each_earlier_state(month, tmp_path_factory
     shutil.copy(month / "lions/catalogue.sqlite", folder := tmp_path_factory.mktemp("copy"))
     store, states = Store(folder), []
     store.run("PRAGMA synchronous = OFF")
+    queue = Queue(store)
+
+    def assert_followed():
+        queue.follow()
+        follower = queue.state
+        rows = store.run("SELECT id, root, name FROM individuals")
+        assert all((follower.roots[n], follower.names[n]) == (root, name) for n, root, name in rows)
+
     for step, *arguments in steps:
         before, made = contents(store), 0
         with suppress(UserError):
             made = step(store, *arguments)
         assert made or contents(store) == before
         states += [before] * bool(made)
+        assert_followed()
     for before in reversed(states):
         undo(Store(folder) if before is states[0] else store)
         assert contents(store) == before
+        assert_followed()
     assert not store.rows("PRAGMA foreign_key_check")
 
 

@@ -41,6 +41,7 @@ class State:
         self.visits[list(numbers)] = pd.factorize(
             np.array([v or n for n, v in zip(numbers, visits, strict=True)], object)
         )[0]
+        self.names, self.roots = dict[int, str](), np.zeros(1, int)
         self.follow()
 
     def _scorer(self, embeddings: np.ndarray) -> Scorer:
@@ -65,10 +66,14 @@ class State:
             (self.individuals, self.revisions, self.waiting, self.checked), values, strict=True
         ):
             array[changed] = own
-        rows = store.run("SELECT id, root, name FROM individuals").fetchall()
-        self.names, self.revision = {row[0]: row[2] for row in rows}, revision
-        self.roots = np.zeros(max(self.names, default=0) + 1, int)
-        self.roots[list(self.names)] = [row[1] for row in rows]
+        # A merge changes the roots of earlier merges too, without revising their rows.
+        query = """SELECT id, root, name FROM individuals
+        WHERE revision > ? OR id >= ? OR merged_into IS NOT NULL ORDER BY id"""
+        rows, self.revision = store.run(query, [since, len(self.roots)]).fetchall(), revision
+        if rows:
+            self.names |= {row[0]: row[2] for row in rows}
+            self.roots = np.pad(self.roots, (0, max(0, rows[-1][0] + 1 - len(self.roots))))
+            self.roots[[row[0] for row in rows]] = [row[1] for row in rows]
         self.owners = self.roots[self.individuals[self.sightings]]
         """For each row, its individual, or 0."""
         return np.asarray(changed)

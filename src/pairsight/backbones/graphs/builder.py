@@ -15,7 +15,7 @@ OPSET, IR_VERSION, RUNTIME = 17, 8, "com.microsoft"
 IMAGE = "image"
 FLOAT, UINT8, INT8 = 1, 2, 3
 """ONNX's numbers for these types."""
-FUSED = ("DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "QLinearAdd")
+FUSED = ("DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "NhwcMaxPool", "QLinearAdd")
 """Operations of ONNX Runtime's own."""
 WEIGHT_LEVELS = 63
 """Seven bits. With eight, the sums of a CPU without VNNI overflow, and others' do not."""
@@ -93,10 +93,15 @@ class Builder:
         from onnx import ValueInfoProto, helper, numpy_helper
 
         nodes = [*self._nodes, *(("Identity", [own], name, {}) for name, own in outputs.items())]
+        # ONNX Runtime would run the nodes that feed no output, and fuse less around them.
+        needed = {*outputs}
+        for _, given, name, _ in reversed(nodes):
+            needed.update(given if name in needed else ())
         graph = helper.make_graph(
             [
                 helper.make_node(kind, given, [name], domain=RUNTIME * (kind in FUSED), **values)
                 for kind, given, name, values in nodes
+                if name in needed
             ],
             "pairsight",
             [
@@ -107,6 +112,6 @@ class Builder:
         )
         sets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME, 1)]
         model = helper.make_model(graph, opset_imports=sets, ir_version=IR_VERSION)
-        for name, array in self._constants.items():
-            model.graph.initializer.append(numpy_helper.from_array(array, name))
+        for name in filter(needed.__contains__, self._constants):
+            model.graph.initializer.append(numpy_helper.from_array(self._constants[name], name))
         return bytes(model.SerializeToString())

@@ -10,6 +10,8 @@ from pairsight.backbones.graphs.session import Session
 from pairsight.data.heaps import HEAPS, heap
 
 EPSILON, HEADROOM = 1e-5, 1.3
+_FIRST, _LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+"""The orders of axes that put the channels there."""
 
 
 class Maps(NamedTuple):
@@ -82,20 +84,29 @@ class ResNet:
 
     def _scaled(self, image: str) -> Maps:
         op, (mean, std) = self.op, self.frozen.scaling()
-        scaled = op("Div", op("Sub", image, mean), std)
         if self.ranges is None:
-            return Maps(op("Transpose", scaled, perm=(0, 3, 1, 2)), 3)
+            return Maps(op("Transpose", op("Div", op("Sub", image, mean), std), perm=_FIRST), 3)
+        # Three numbers at a time would take a tenth of the whole network's time.
+        means, spreads = (np.tile(own, (self.frozen.size[1], 1)) for own in (mean, std))
+        scaled = op("Div", op("Sub", image, means), spreads)
         low, high = float((mean / std).max()), float(((255 - mean) / std).max())
         scale, zero = (low + high) / 255, round(255 * low / (low + high))
         whole = op("QuantizeLinear", scaled, scale, np.uint8(zero))
-        return Maps(op("Transpose", whole, perm=(0, 3, 1, 2)), 3, scale, zero)
+        return Maps(op("Transpose", whole, perm=_FIRST), 3, scale, zero)
+
+    def _pooled(self, maps: str) -> str:
+        op, window = self.op, {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
+        if self.ranges is None:
+            return op("MaxPool", maps, **window)
+        # On bytes, the plain one takes a third of the whole network's time.
+        pooled = op("NhwcMaxPool", op("Transpose", maps, perm=_LAST), **window)
+        return op("Transpose", pooled, perm=_FIRST)
 
     def stages(self, image: str) -> Iterator[tuple[str, Maps, int]]:
         """Each endpoint, with its maps and their stride."""
         x, stride = self._unit(self._scaled(image), "stem/conv1", "stem/bn1", 2, True), 4
         yield "stem", x, 2
-        pooled = self.op("MaxPool", x.name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        x = x._replace(name=pooled)
+        x = x._replace(name=self._pooled(x.name))
         for stage, step in enumerate((1, 2, 2, self.frozen.last_stride), 1):
             for number, block in enumerate(self._numbered(f"layer{stage}/{{}}")):
                 x = self._block(x, block, 1 if number else step)
@@ -103,7 +114,7 @@ class ResNet:
 
     def cells(self, x: Maps) -> str:
         """(images, cells, channels), in float32."""
-        flat = self.op("Reshape", self.op("Transpose", x.name, perm=(0, 2, 3, 1)), (0, -1, x.width))
+        flat = self.op("Reshape", self.op("Transpose", x.name, perm=_LAST), (0, -1, x.width))
         return self.op("DequantizeLinear", flat, x.scale) if self.ranges else flat
 
 

@@ -1,5 +1,6 @@
 """Listening, on this machine alone unless another address is asked for."""
 
+import gc
 import ipaddress
 import logging
 import secrets
@@ -37,6 +38,7 @@ def _listener(host: str, port: int) -> socket.socket:
 def serve(store: Store, host: str, port: int, as_json: bool = False) -> None:
     with _listener(host, port) as listener:
         app = application(store, token := secrets.token_urlsafe(24), host.lower())
+        gc.freeze()  # Or else a review now and then waits for a sweep of all that is loaded.
         address = f"http://{host}:{listener.getsockname()[1]}/?token={token}"
         print(to_json({"address": address}, None) if as_json else address, flush=True)
         log.info("Open that address in a browser, and keep it to yourself. Ctrl+C stops the page.")

@@ -12,6 +12,7 @@ from pairsight.data.neighbours import Hidden, best_of, in_order, nearest
 from pairsight.tasks.reid.retrieval import mutual
 
 PAIRS_AT_ONCE = 1 << 13
+FEW = 8
 SHORTLIST = 100
 
 
@@ -80,6 +81,10 @@ class Scorer:
         own = isinstance(hidden, tuple) and all(side is queries for side in (gallery, *hidden))
         if own and len(queries) in mutual.SUITED and len(np.unique(queries)) == len(queries):
             return mutual.nearest_others(self._rows(queries), count)
+        if len(queries) <= FEW and len(gallery) > len(self.embeddings) / 2:
+            # To gather the gallery's rows would take longer than to score them all.
+            scores = (self.embeddings[queries] @ self.embeddings.T)[:, gallery]
+            return best_of(lambda part: scores[part], scores.shape, count, hidden)
         return nearest(self._rows(queries), self._rows(gallery), count, hidden)
 
     def _by_table(
