@@ -1,6 +1,7 @@
 """Long lists and many images: storage, ingest, memory and the workflow's own cost."""
 
 import csv
+import os
 import subprocess
 import sys
 import time
@@ -82,13 +83,14 @@ def shards(material: Material) -> Iterator[Figure]:
 
 
 def many_images(material: Material, count: int) -> list[str]:
-    """Distinct JPEG files: the training images, rolled."""
+    """Distinct JPEG files: the training images, each under its own tints, so that none is a copy."""
     data, folder = material.people(), material.work / "many"
     files = [folder / f"{number // 1000}" / f"{number}.jpg" for number in range(count)]
     for number, file in enumerate(files):
         if not file.exists():
-            turn, source = divmod(number, 2000)
-            pixels = np.roll(data.images.load(data.arrays["train_images"][source]), turn, axis=0)
+            pixels = data.images.load(data.arrays["train_images"][number % 2000])
+            tints = np.random.default_rng(number).integers(256, size=(8, 4, 3), dtype=np.uint8)
+            pixels = pixels // 2 + cv2.resize(tints, pixels.shape[1::-1]) // 2
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1])
     return list(map(str, files))
@@ -154,6 +156,7 @@ def idle_workflow(material: Material) -> Iterator[Figure]:
 
 
 def _fit(folder: Path) -> tuple[float, float]:
+    os.environ["PAIRSIGHT_CACHE"] = str(folder / "cache")
     on, task = devices(), get_task("reid")
     from pairsight.training.engine import JobEngine
     from pairsight.training.machine import Machine
@@ -175,7 +178,7 @@ def fit_growth(material: Material) -> Iterator[Figure]:
         ingested(folder := material.work / f"fit-{count}", train=listed, test_fraction=0.02)
         return in_new_process(_fit, folder)
 
-    few, many = measure(1500), measure(15_000)
+    few, many = measure(10_000), measure(100_000)
     for index, (what, measure_unit) in enumerate([("time", "s"), ("peak memory", "MB")]):
-        work = f"`fitted` ResNet-18 on 15,000 images, {what}"
-        yield Figure(work, many[index], measure_unit, few[index], "1,500 images")
+        work = f"`fitted` ResNet-18 on 100,000 images, {what}"
+        yield Figure(work, many[index], measure_unit, few[index], "10,000 images")
