@@ -83,7 +83,7 @@ def shards(material: Material) -> Iterator[Figure]:
 
 
 def many_images(material: Material, count: int) -> list[str]:
-    """Distinct JPEG files: the training images, each under its own tints, so that none is a copy."""
+    """Distinct JPEG files: the training images, each tinted so that none is a copy."""
     data, folder = material.people(), material.work / "many"
     files = [folder / f"{number // 1000}" / f"{number}.jpg" for number in range(count)]
     for number, file in enumerate(files):

@@ -20,6 +20,8 @@ from pairsight.core.model_folder import ModelFolder
 from pairsight.inference.runners import add_graphs
 from pairsight.tasks.reid.questions import index
 
+pytestmark = pytest.mark.slow
+
 FITTED = {"model": "fitted", "backbone": "small", "endpoint": "stage2", "image_size": [32, 16]}
 
 

@@ -14,7 +14,7 @@ from support.scores import assert_one_score
 from pairsight.backbones.convert import prepare_all
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data.identities import Members
-from pairsight.tasks.reid.models.fitted import auto, sample
+from pairsight.tasks.reid.models.fitted import auto, sample, unseen
 from pairsight.tasks.reid.models.fitted.solve import Rows, unit
 
 SMALL = {"model": "fitted", "backbone": "small", "endpoint": "stage3", "image_size": [32, 16]}
@@ -108,6 +108,15 @@ def test_images_beyond_the_sample_stream_into_the_fit_once(data, tmp_path, monke
     )
     expected = unit(Rows(rows, known.identities, unseen).embed(0.3, 8))
     np.testing.assert_allclose(cosines(model, data), expected @ expected.T, atol=5e-3)
+
+
+def test_a_validation_split_may_be_larger_than_what_a_fit_keeps(tmp_path, monkeypatch):
+    monkeypatch.setattr(unseen, "MOST_IMAGES", 48)
+    reid.write_people(tmp_path / "people", identities=50, images=4)
+    data = engine.ingested(tmp_path / "data", train=tmp_path / "people", val_fraction=0.4)
+    model, _ = engine.produced(data, tmp_path / "run", **SMALL, fit=FIXED)
+    rows = model.seen.rows(data.facts["signatures"][data.arrays["val_images"]])
+    assert len(rows) > 48 == len(model.seen.arrays["folds"]) > np.sum(rows < 48) > 0
 
 
 def test_the_threshold_comes_from_scores_that_the_fit_did_not_see(people, tmp_path):

@@ -150,7 +150,9 @@ def finish(engine: Engine, best: Score, sample: Sample, data: Dataset) -> Model[
     fitted = [pool] * (not holds_out) + [pool.where(np.isin(pool.images, seen))] * own_pairs
     moments = [Moments(cached["joined"].shape[1], members.identities) for members in fitted]
     learnt = fitted[0]
-    kept = learnt.where(validation.some_of(learnt, unseen.MOST_IMAGES, data.arrays["val_images"]))
+    # Validation comes first, but leaves half of the places for the further fits to learn from.
+    first = data.arrays["val_images"][: unseen.MOST_IMAGES // (2 * validation.OF_EACH)]
+    kept = learnt.where(validation.some_of(learnt, unseen.MOST_IMAGES, first))
     kept = kept.where(np.argsort(kept.images))
     of_pairs, of_kept = (
         {key: np.empty((count, rows.shape[1]), np.float32) for key, rows in cached.items()}
