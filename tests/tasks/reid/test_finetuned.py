@@ -45,7 +45,8 @@ def test_the_score_mixes_the_trained_cosine_with_a_fit_to_the_training_split(
     finetuned, data, tmp_path
 ):
     model, test = finetuned[0], data.arrays["test_images"]
-    plain = model.settings.model_dump(exclude={"fit", "dataset", "int8"}) | {"model": "embedding"}
+    plain = model.settings.model_dump(exclude={"fit", "dataset", "int8", "patterns"})
+    plain["model"] = "embedding"
     trained = embedded(engine.trained(data, tmp_path, **plain), data, test)
     known = Members.from_arrays(data.arrays, "train")
     rows, unseen = (
