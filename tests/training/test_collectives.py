@@ -47,6 +47,7 @@ def rehearse_precisions(cases, folder):
     }
 
 
+@pytest.mark.exhaustive
 def test_every_task_trains_in_half_precision_with_gpu_kernels_only(get_case, tmp_path):
     cases = {task: get_case(task, run) for task, run in TASKS}
     cases = {t: (data, run | QUICK | SHALLOW.get(t, {})) for t, (data, run) in cases.items()}

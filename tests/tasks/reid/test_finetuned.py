@@ -84,6 +84,7 @@ def test_the_share_is_chosen_and_the_pinned_run_repeats_it(data, tmp_path, monke
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_recipe_for_dinov2_moves_only_the_last_four_blocks(data, tmp_path):
     values = {"model": "finetuned_dinov2", "image_size": [28, 14], "batch_size": 8, "steps": 2}
     # Without pretrained weights, a preset freezes nothing.

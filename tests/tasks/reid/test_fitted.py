@@ -160,6 +160,7 @@ def test_the_fewest_identities_that_can_be_split_give_a_model(people, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("margin", [-1, 1])
+@pytest.mark.exhaustive
 def test_a_dearer_candidate_is_kept_only_if_it_wins(margin, data, tmp_path, monkeypatch, caplog):
     from pairsight.tasks.reid.models.fitted import selection
 

@@ -165,6 +165,7 @@ def test_its_folder_alone_compares_searches_and_exports(rescored, people):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["concat", "stacked", "four_way", "align", "gated"])
+@pytest.mark.exhaustive
 def test_each_original_matcher_learns_on_frozen_features(name, base, data, tmp_path):
     matcher = {"name": name, "heads": 2, "layers": 1, "tied": True, "shared": True}
     model = rescorer(data, tmp_path, base, matcher=matcher, steps=400, dropout=0)
