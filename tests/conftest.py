@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"  # as Pairsight sets it, whatever the shell has
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ["DVC_NO_ANALYTICS"] = "1"
 
