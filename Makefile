@@ -16,7 +16,7 @@ run: $(INSTALLED)
 	"$(BIN)/snakemake" $(ARGS) --rerun-incomplete --cores all --resources gpu=4
 
 test: $(INSTALLED)
-	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: $(INSTALLED)
 	$(MAKE) test ARGS='-m "not slow" $(ARGS)'

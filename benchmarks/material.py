@@ -19,10 +19,10 @@ from pairsight.core.budget import budget
 from pairsight.core.settings import JobSettings
 from pairsight.data.store.dataset import Dataset
 from pairsight.data.store.ingest import ingest
+from pairsight.runtime import start_tensorflow
 from pairsight.tasks import get_spec, get_task
 from pairsight.tasks.reid.data.identities import Members, training_pairs
 from pairsight.training.gpus import visible_gpus
-from pairsight.training.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices

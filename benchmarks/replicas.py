@@ -13,7 +13,7 @@ import psutil
 from benchmarks.material import THREADS, Material, trainer
 from benchmarks.measuring import Figure
 from pairsight.core.settings import JobSettings
-from pairsight.training.runtime import start_tensorflow
+from pairsight.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices

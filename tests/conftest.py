@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -8,9 +9,16 @@ from hypothesis import settings
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"  # as Pairsight sets it, whatever the shell has
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ["DVC_NO_ANALYTICS"] = "1"
+gc.set_threshold(50_000)  # with TensorFlow loaded, sweeps take a fifteenth of the time
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The cluster's file first, and files of quick tests last, so that the workers end together."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.name != "test_slurm.py", item.path not in slow))
 
 
 @pytest.fixture(scope="session")

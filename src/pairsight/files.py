@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import socket
+import time
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,7 @@ Json = dict[str, Any]
 """A JSON object."""
 
 MOST_JSON_BYTES, MOST_JSON_LEVELS = 64_000_000, 100
+ABANDONED_SECONDS = 24 * 3600
 _RUNS = r"""['" ]*[-=+@]"""
 _FORMULA = re.compile(rf"^(?={_RUNS}|'*[\t\r])|(?<=[;\t\r\n])(?={_RUNS})")
 _GUARD = re.compile(rf"^'(?={_RUNS}|'*[\t\r])|(?<=[;\t\r\n])'(?={_RUNS})")
@@ -32,13 +34,17 @@ _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 
 
 def _being_written(partial: Path) -> bool:
-    """Whether its writer is a process of this machine that still runs."""
-    writer = re.match(rf"\.partial-{_HOST}\.(\d+)\.", partial.name)
-    return bool(writer and psutil.pid_exists(int(writer[1])))
+    """A writer on another machine cannot be asked, so its file must have lain still for long."""
+    if writer := re.match(rf"\.partial-{_HOST}\.(\d+)\.", partial.name):
+        return psutil.pid_exists(int(writer[1]))
+    with suppress(OSError):
+        written = max(path.lstat().st_mtime for path in (partial, *partial.rglob("*")))
+        return time.time() - written < ABANDONED_SECONDS
+    return True
 
 
 def remove_partials(found: Iterable[Path]) -> None:
-    """Remove what killed writers left. No writer on another machine may be at work on these."""
+    """Remove what killed writers left."""
     for partial in [path for path in found if not _being_written(path)]:
         shutil.rmtree(partial, ignore_errors=True)
         with suppress(OSError):

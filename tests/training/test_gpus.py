@@ -15,9 +15,9 @@ from support.engine import run_settings
 from support.project import ROOT
 
 from pairsight.errors import UserError
+from pairsight.runtime import start_tensorflow
 from pairsight.training.cluster import SUBMITTED
 from pairsight.training.gpus import WrongGpus, check_usable, lease_gpus
-from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.resources import training_resources
 
 HOLDER = """

@@ -23,6 +23,7 @@ def test_the_shipped_run_learns_from_a_pair_list(tmp_path):
     log = project.snakemake()
 
     assert "Warm start from imagenet" in log and "The frozen layers run once" in log
+    assert "oneDNN" not in log and "cuInit" not in log
     model = json.loads((project / "results/v4/model/model.json").read_text())
     assert model["settings"]["freeze"] == model["provenance"]["adapted"]["freeze"] == ["backbone"]
     metrics = json.loads((project / "results/v4/metrics.json").read_text())

@@ -197,10 +197,12 @@ def test_the_next_run_removes_what_a_killed_job_left(project):
     for folder in ("results/_datasets/inside/shards", A, "kept-models/results/a/x"):
         with writer(folder) as process:
             process.kill()
-    (project / "checkpoints/results/a/key").mkdir(parents=True)
-    (project / "checkpoints/results/a/key/.partial-0a1b2c3d-step-1.safetensors").touch()
-    assert len(list(project.folder.rglob(".partial-*"))) == 4
+    (shared := project / "checkpoints/results/a/key").mkdir(parents=True)
+    for name, hours in {"abandoned": 25, "recent": 23}.items():
+        (file := shared / f".partial-another-node-{name}").touch()
+        os.utime(file, (time.time() - 3600 * hours,) * 2)
+    assert len(list(project.folder.rglob(".partial-*"))) == 5
     with writer("results/alive"):
         assert "Nothing to be done" in project.snakemake()
-        (left,) = project.folder.rglob(".partial-*")
-        assert left.name.endswith("alive")
+        left = {path.name.rpartition("-")[2] for path in project.folder.rglob(".partial-*")}
+        assert left == {"alive", "recent"}

@@ -9,6 +9,7 @@ import numpy as np
 from pairsight.backbones.catalog import Backbone
 from pairsight.backbones.prepared import HEAD, Arrays
 from pairsight.errors import UserError
+from pairsight.runtime import start_tensorflow
 
 _SLIM_LEAVES = {
     "weights": "kernel",
@@ -33,6 +34,7 @@ _DINOV2_LAYERS = {"dense": "output", "layer_scale1": "output", "layer_scale2": "
 
 def read_slim(path: Path, backbone: Backbone) -> Arrays:
     """Scopes stay as they are. Optimizer slots, averages and counters are left out."""
+    start_tensorflow()
     import tensorflow as tf
 
     arrays = {}
@@ -170,6 +172,7 @@ def _vgg_names(backbone: Backbone) -> list[list[str]]:
 
 def _nasnet_names() -> list[list[str]]:
     """The order of NASNet's layers comes from Keras's sort of its graph, so Keras is asked."""
+    start_tensorflow()
     import keras
 
     from pairsight.backbones.nets.nasnet import cell_ids

@@ -8,6 +8,7 @@ from pairsight.backbones.catalog import Backbone
 from pairsight.backbones.prepared import HEAD, Arrays
 from pairsight.backbones.readers import TIMM_NORM_LEAVES
 from pairsight.errors import UserError
+from pairsight.runtime import start_tensorflow
 
 FIRST_KERNELS = {"Conv2d_1a_3x3.conv.weight", "features.0.conv.weight", "conv2d_1a.conv.weight"}
 
@@ -19,6 +20,7 @@ def _place(name: str) -> list[str | int]:
 
 
 def _kernel_shapes(backbone: Backbone) -> dict[str, tuple[int, ...]]:
+    start_tensorflow()
     import keras
 
     from pairsight.backbones.build import build_backbone, named_variables

@@ -17,7 +17,7 @@ import pandas as pd
 from pairsight.backbones.graphs.session import usable_cores
 from pairsight.catalogue import matching
 from pairsight.catalogue.crops import crop_number, write_crop
-from pairsight.catalogue.decisions import confirm, made
+from pairsight.catalogue.decisions import confirm, made, root_of
 from pairsight.catalogue.journal import deciding
 from pairsight.catalogue.labels import with_labels
 from pairsight.catalogue.store import Store
@@ -151,7 +151,7 @@ class _Intake:
                 root, row = made(self.store, name), self.store.row("sightings", sighting)
                 if row["state"] == "waiting":
                     confirm(decision, sighting, root)
-                elif self.store.value("SELECT root FROM named WHERE id = ?", [sighting]) != root:
+                elif root_of(self.store, sighting) != root:
                     self.lists.cautions.append(
                         f"Sighting {sighting} is listed as '{name}', and stays as it was decided."
                     )

@@ -10,11 +10,10 @@ from pairsight.catalogue.journal import Decision, deciding
 from pairsight.catalogue.store import Stale, Store
 from pairsight.data.capture import camera_name, capture_of_file
 from pairsight.data.images import ImageError
-from pairsight.data.references import box_reference
+from pairsight.data.references import LEAST_SIDE, box_reference
 from pairsight.errors import UserError
 from pairsight.files import Json
 
-LEAST_SIDE = 8
 OCCASION = ("visit", "time", "zone", "latitude", "longitude", "camera")
 WAITING = {"state": "waiting", "individual": None}
 

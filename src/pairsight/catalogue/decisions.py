@@ -95,7 +95,7 @@ def confirm(decision: Decision, sighting: int, root: int) -> None:
     decision.put("sightings", sighting, state="confirmed", individual=root, checked=0)
 
 
-def _root_of(store: Store, sighting: int) -> int | None:
+def root_of(store: Store, sighting: int) -> int | None:
     root: int | None = store.value("SELECT root FROM named WHERE id = ?", [sighting])
     return root
 
@@ -107,7 +107,7 @@ def name(
     with deciding(store, "name", who) as decision:
         row, known = decision.seen("sightings", sighting, revision), _root_named(store, name)
         root = known if known and _in_use(store, known) else _newcomer(store, clean_name(name))
-        if root != _root_of(store, sighting):
+        if root != root_of(store, sighting):
             _offered(decision, sighting, root)
             decision.facts["kind"] = (
                 "move" if row["individual"] else "name" if _in_use(store, root) else "new"
@@ -153,7 +153,7 @@ def reject(
     with deciding(store, "reject", who) as decision:
         decision.seen("sightings", sighting, revision)
         _offered(decision, sighting, root := individual(store, name))
-        if root == _root_of(store, sighting):
+        if root == root_of(store, sighting):
             decision.put("sightings", sighting, state="waiting", individual=None, checked=0)
         query = "SELECT 1 FROM rejections WHERE sighting = ? AND individual = ?"
         if not store.value(query, [sighting, root]):

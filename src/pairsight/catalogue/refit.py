@@ -128,13 +128,7 @@ def _judged(store: Store, matcher: matching.Matcher, project: Path) -> Json:
         _ranks(scorer, replace(known, rows=rows), asked, apart),
     )
     before, after = (
-        {
-            "first": float(np.mean(r == 1)),
-            "five": float(np.mean(r <= 5)),
-            "merit": float(np.mean(1 / r)),
-        }
-        if len(r)
-        else {}
+        {"first": float(np.mean(r == 1)), "five": float(np.mean(r <= 5))} if len(r) else {}
         for r in ranks
     )
     sizes = {"photos": len(asked), "individuals": int(known.identities.max()) + 1}

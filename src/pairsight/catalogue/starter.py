@@ -12,7 +12,6 @@ from pairsight.backbones.convert import prepare_all
 from pairsight.backbones.graphs.session import usable_cores
 from pairsight.backbones.prepared import HEAD, Prepared, in_scope
 from pairsight.backbones.settings import WeightSettings
-from pairsight.backbones.sizes import fitting_size
 from pairsight.core.model import Model
 from pairsight.core.photos import Photos
 from pairsight.core.runner import Arrays, DirectRunner
@@ -26,9 +25,9 @@ from pairsight.tasks.reid.models.correspondence import foreground, judging, prob
 from pairsight.tasks.reid.models.correspondence.making import LEAST_PIXELS
 from pairsight.tasks.reid.models.correspondence.settings import (
     FINE,
-    LEAST_SIDE,
     WIDTH,
     DescriptorRun,
+    size_for_cells,
 )
 from pairsight.tasks.reid.models.fitted.layouts import COLOURS, LAYOUTS, parts_of
 from pairsight.tasks.reid.models.fitted.recipe import preset_run
@@ -111,7 +110,7 @@ class _Fit:
 class _Cells:
     def __init__(self, sample: Sequence[str | int], sizes: np.ndarray) -> None:
         pixels = min(probe.PIXELS, np.median(sizes.prod(axis=1)))
-        size = [max(side, LEAST_SIDE) for side in fitting_size(sizes, pixels)]
+        size = size_for_cells(sizes, pixels)
         keys: Json = {"dataset": "", "model": "", "backbone": "resnet18", "matcher": "cells"}
         self.model = _pretrained(
             DescriptorRun.model_validate(keys | {"image_size": size, "steps": 1})

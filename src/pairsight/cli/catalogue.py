@@ -112,7 +112,7 @@ def add(
     refused = [f"  {own['path']}: {own['reason']}" for own in result["refused"]]
     if refused and not (result["added"] or result["already_there"]):
         raise UserError("\n".join(["Nothing can be added:", *refused[:SHOWN], "Mend these files."]))
-    result["waiting"] = len(_queue(store, 5))
+    result["waiting"] = len(_queue(store, 5))  # This also records what the model names.
     summary = (
         f"{result['added']:,} added, {result['already_there']:,} already there, {len(refused):,} "
         f"refused. {result['named']:,} sightings came with a name, and {result['waiting']:,} wait."

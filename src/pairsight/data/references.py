@@ -9,6 +9,8 @@ import numpy as np
 EMBEDDED = re.compile(r"#(\d+):(\d+)\Z")
 _FRAME = re.compile(r"#frame=(\d{1,9})\Z")
 _BOX = re.compile(r"#xywh=(percent:)?(-?[\d.]+),(-?[\d.]+),([\d.]+),([\d.]+)\Z")
+LEAST_SIDE = 8
+"""In pixels, of a box that is found or drawn."""
 
 
 def embedded_reference(file: str | Path, offset: int, length: int) -> str:

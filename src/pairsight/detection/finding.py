@@ -11,11 +11,7 @@ import pandas as pd
 from pairsight.core.batches import read_ahead
 from pairsight.data import clips, images
 from pairsight.data.lists import Lists
-from pairsight.data.references import (
-    box_reference,
-    frame_reference,
-    is_box,
-)
+from pairsight.data.references import LEAST_SIDE, box_reference, frame_reference, is_box
 from pairsight.data.settings import DatasetSettings
 from pairsight.detection.detector import Finder, Found
 from pairsight.detection.detr import Detr
@@ -23,7 +19,6 @@ from pairsight.detection.own import OwnDetector
 from pairsight.errors import Problem, UserError
 from pairsight.progress import progress
 
-LEAST_SIDE = 8
 STILL_SIZE, STILL_LEVELS = (96, 54), 6
 """A frame keeps the boxes of the last one that was looked at, if no cell differs by more."""
 

@@ -16,9 +16,9 @@ import numpy as np
 from pairsight.core.settings import JobSettings
 from pairsight.doctor.check import module_command
 from pairsight.errors import UserError
+from pairsight.runtime import start_tensorflow
 from pairsight.training.cluster import join_workers, run_workers
 from pairsight.training.gpus import GPU_SET, visible_gpus
-from pairsight.training.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices

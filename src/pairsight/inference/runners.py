@@ -18,9 +18,9 @@ from pairsight.core.settings import EvaluationSettings, RunSettings, TaskSpec
 from pairsight.inference.graphs import Graphs, cached_file, own_file, read_graphs, write_graphs
 from pairsight.inference.onnx_runner import OnnxRunner
 from pairsight.progress import ticking
+from pairsight.runtime import start_tensorflow
 from pairsight.training.gpus import visible_gpus
 from pairsight.training.machine import Machine, chosen_runtime
-from pairsight.training.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.core.task import AnyTask

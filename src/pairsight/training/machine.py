@@ -14,7 +14,7 @@ from pairsight.core.runner import Arrays, DirectRunner
 from pairsight.core.settings import Run
 from pairsight.errors import UserError, suggest
 from pairsight.files import Json
-from pairsight.training.runtime import start_tensorflow
+from pairsight.runtime import start_tensorflow
 
 if TYPE_CHECKING:
     from pairsight.training.devices import Devices

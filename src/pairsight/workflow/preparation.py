@@ -17,8 +17,8 @@ from pairsight.data.store.dataset import Arranged, Dataset
 from pairsight.data.store.ingest import ingest
 from pairsight.detection.labelled import with_subjects
 from pairsight.files import file_digest, write_json
+from pairsight.runtime import start_tensorflow
 from pairsight.tasks import get_task
-from pairsight.training.runtime import start_tensorflow
 from pairsight.workflow.job import Job
 from pairsight.workflow.kept import is_kept
 from pairsight.workflow.splits import SplitRecord

@@ -32,12 +32,10 @@ log = logging.getLogger(__name__)
 
 
 def _tidy(paths: Paths) -> None:
-    # Without a lock no job runs, here or on another node.
-    if not any(Path(".snakemake").glob("locks/*")):
-        checkpoints = paths.checkpoints("", "")
-        for folder in (paths.results, paths.summary, paths.kept, paths.logs, checkpoints, STATE):
-            remove_partials(folder.rglob(".partial-*"))
-        remove_partials(Path().glob(".partial-*"))
+    checkpoints = paths.checkpoints("", "")
+    for folder in (paths.results, paths.summary, paths.kept, paths.logs, checkpoints, STATE):
+        remove_partials(folder.rglob(".partial-*"))
+    remove_partials(Path().glob(".partial-*"))
 
 
 def start(

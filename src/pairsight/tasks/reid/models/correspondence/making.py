@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairsight.backbones.catalog import get_backbone
-from pairsight.backbones.sizes import Size, fitting_size
+from pairsight.backbones.sizes import Size
 from pairsight.core.engine import Engine, TrainingResult
 from pairsight.core.model import Model
 from pairsight.core.settings import JobSettings
@@ -22,12 +22,12 @@ from pairsight.tasks.reid.models.correspondence import foreground, judging
 from pairsight.tasks.reid.models.correspondence.probe import Probe
 from pairsight.tasks.reid.models.correspondence.settings import (
     FINE,
-    LEAST_SIDE,
     WIDTH,
     CorrespondenceRun,
     DescriptorRun,
     LocalSettings,
     has_cells,
+    size_for_cells,
 )
 from pairsight.tasks.reid.models.fitted.auto import fill_cache, search_and_fit
 from pairsight.tasks.reid.models.fitted.candidates import Score
@@ -56,8 +56,7 @@ log = logging.getLogger(__name__)
 def _size(run: CorrespondenceRun, data: Dataset) -> Size:
     sizes = data.sizes[data.arrays["train_images"]]
     pixels = min(EFFORTS[run.effort][0] * PIXELS, 2 * np.median(sizes.prod(axis=1, dtype=float)))
-    height, width = (max(side, LEAST_SIDE) for side in fitting_size(sizes, pixels))
-    return run.local.image_size or (height, width)
+    return run.local.image_size or size_for_cells(sizes, pixels)
 
 
 def _descriptor_run(run: CorrespondenceRun, data: Dataset) -> DescriptorRun:

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pairsight.backbones.sizes import fitting_size
 from pairsight.core.engine import Engine
 from pairsight.core.runner import DirectRunner
 from pairsight.data.store.dataset import Dataset
 from pairsight.tasks.reid.models.correspondence import foreground, judging
-from pairsight.tasks.reid.models.correspondence.settings import LEAST_SIDE, DescriptorRun
+from pairsight.tasks.reid.models.correspondence.settings import DescriptorRun, size_for_cells
 from pairsight.tasks.reid.models.fitted.sample import Fold, pooled_members
 from pairsight.tasks.reid.models.fitted.solve import unit
 from pairsight.tasks.reid.retrieval.cells import Features
@@ -27,10 +26,8 @@ log = logging.getLogger(__name__)
 class Probe:
     def __init__(self, engine: Engine, run: DescriptorRun, data: Dataset) -> None:
         pixels = min(PIXELS, run.image_size[0] * run.image_size[1])
-        height, width = (
-            max(n, LEAST_SIDE) for n in fitting_size(np.array([run.image_size]), pixels)
-        )
-        self.model = engine.start(run.model_copy(update={"image_size": (height, width)}))
+        size = size_for_cells(np.array([run.image_size]), pixels)
+        self.model = engine.start(run.model_copy(update={"image_size": size}))
         if isinstance(self.model.runner, DirectRunner):  # Nothing of a probe is kept.
             self.model.runner.int8 = frozenset([run.backbone])
         pool, self.load = pooled_members(data), data.images.load

@@ -1,9 +1,11 @@
 """The run keys of a model that matches patterns."""
 
+import numpy as np
 from pydantic import PositiveInt
 
 from pairsight.backbones.catalog import get_backbone
 from pairsight.backbones.settings import WeightSettings
+from pairsight.backbones.sizes import Size, fitting_size
 from pairsight.errors import UserError
 from pairsight.settings import ImageSize, Settings, Share
 from pairsight.tasks.reid.models.fitted.settings import FittedRun
@@ -35,6 +37,11 @@ class LocalSettings(Settings):
 def endpoint_at(backbone: str, stride: int) -> str | None:
     known = get_backbone(backbone)
     return next((name for name in known.pyramid if known.stride(name) == stride), None)
+
+
+def size_for_cells(sizes: np.ndarray, pixels: float) -> Size:
+    height, width = (max(side, LEAST_SIDE) for side in fitting_size(sizes, pixels))
+    return height, width
 
 
 def has_cells(backbone: str) -> bool:
