@@ -14,6 +14,7 @@ from support import engine
 from support.cases import reid
 from support.commands import pairsight as command
 from support.commands import refusal
+from support.hub import need_weights
 
 import pairsight
 from pairsight.core.model_folder import ModelFolder
@@ -35,9 +36,9 @@ def listed(rows, name="list.csv"):
     return reid.write_list(Path(name), "image,identity", [row[:2] for row in rows])
 
 
-def fitted(folder, rows):
+def fitted(folder, rows, **keys):
     data = engine.ingested(folder / "data", train=listed(rows, folder / "train.csv"))
-    model, _ = engine.produced(data, folder, **FITTED, fit={"stripes": 4})
+    model, _ = engine.produced(data, folder, **FITTED | keys, fit={"stripes": 4})
     add_graphs(ModelFolder(folder), model.task)
     return pairsight.load(folder / "model"), data
 
@@ -140,10 +141,13 @@ def test_one_picture_or_individual_under_two_names_costs_only_its_own_name(easy,
     assert [{*entry["identities"]} for entry in answer["catalogue_problems"]] == [{"p60", "twin"}]
 
 
-def test_an_odd_picture_names_no_strangers_of_its_kind(easy):
+def test_an_odd_picture_names_no_strangers_of_its_kind(easy, tmp_path):
     from pairsight.data.heaps import heap
 
-    model, rows = easy
+    need_weights("resnet18")
+    pretrained = {"backbone": "resnet18", "endpoint": None, "weights": "imagenet"}
+    rows = easy[1]
+    model = fitted(tmp_path, rows[40:], image_size=[64, 32], **pretrained)[0]
     blurs = [Image.fromarray(heap(100 + n)[::2, ::2]) for n in range(31)]
     blurs[0].save("odd.png")
     answer = model.identify(blurs[1:], listed([*rows, ("odd.png", "daisy")]))
@@ -207,7 +211,13 @@ def gallery(easy):
     return Path("gallery")
 
 
-def test_folders_that_swap_names_give_their_new_ones(easy, gallery):
+def test_folders_that_swap_names_give_their_new_ones(easy, gallery, monkeypatch):
+    def in_one_tick(*arguments, stat=os.stat, **options):
+        """As a file system with a coarse clock has files that were copied together."""
+        status = stat(*arguments, **options)
+        return os.stat_result(status, status.__reduce__()[1][1] | {"st_ctime_ns": 0})
+
+    monkeypatch.setattr(os, "stat", in_one_tick)
     assert own_match(easy[0], easy[1][0][0], gallery)["image"] == "gallery/0/0.bmp"
     for old, new in ("0", "x"), ("1", "0"), ("x", "1"):
         (gallery / old).rename(gallery / new)
