@@ -19,6 +19,7 @@ def pairsight(*arguments):
     return result
 
 
+@pytest.mark.slow
 def test_check_summarises_a_pair_list(tmp_path):
     rows = reid.pair_rows(reid.write_people(tmp_path / "images"))
     source = reid.write_list(tmp_path / "pairs.csv", "image_a,image_b,label", rows)
@@ -31,6 +32,7 @@ def test_check_summarises_a_pair_list(tmp_path):
     assert "by identity" in notes[0]
 
 
+@pytest.mark.slow
 def test_check_names_bad_rows_and_can_skip_them(tmp_path):
     reid.write_people(tmp_path, 2)
     rows = [

@@ -117,6 +117,7 @@ def test_the_driver_is_held_against_cuda_and_cudnn(monkeypatch, version, gpu, cu
     assert (remedy or f"Driver {version}, 1 x") in check.detail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("end", "cause"),
     [

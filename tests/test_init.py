@@ -66,6 +66,7 @@ def test_without_a_list_the_project_is_the_demo(project):
     assert dict(settings["core"]) == {"analytics": "false", "check_update": "false"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", MODULES)
 def test_the_starter_config_finds_the_data_from_the_project(project, task, monkeypatch):
     Path("a #b: 'é' $(c)").mkdir()
@@ -91,6 +92,7 @@ def test_the_image_size_follows_the_usual_aspect_ratio(size, expected):
     assert fitting_size(np.array([size, size, (5000, 10)])) == expected
 
 
+@pytest.mark.slow
 def test_no_file_of_the_users_is_changed(project):
     own = {".gitignore": "mine\n", "config/config.yaml": "mine: 1\n", "notes.txt": "mine"}
     (project / "config").mkdir(parents=True)
@@ -117,6 +119,7 @@ def test_a_mistake_leaves_no_project(project):
     assert not project.folder.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["used", "unused", "in git", "own .dvc file", "link"])
 def test_only_data_that_dvc_can_and_should_store_is_added(project, monkeypatch, layout):
     write_people(project / "data/people", images=2)

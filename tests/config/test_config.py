@@ -108,12 +108,11 @@ def test_the_shipped_schema_is_current():
     assert "|  |\n" not in config_reference(), "every key needs a docstring"
 
 
-@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.name)
-def test_shipped_configs_are_valid_and_have_results_of_their_own(path):
-    jsonschema.validate(yaml.safe_load(path.read_text()), config_schema())
-    assert [read_config(other).results_dir for other in SHIPPED].count(
-        read_config(path).results_dir
-    ) == 1
+def test_shipped_configs_are_valid_and_have_results_of_their_own():
+    validator = jsonschema.Draft202012Validator(config_schema())
+    for path in SHIPPED:
+        validator.validate(yaml.safe_load(path.read_text()))
+    assert len({read_config(path).results_dir for path in SHIPPED}) == len(SHIPPED)
 
 
 def test_the_modern_presets_keep_last_stride_1_on_any_backbone_that_has_it():

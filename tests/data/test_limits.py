@@ -31,6 +31,7 @@ def capped(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_a_line_of_a_gigabyte_is_refused():
     Path("list.csv").write_text("path,identity\n" + "a.png,1\n" * 1000)
     os.truncate("list.csv", 1 << 30)
@@ -39,6 +40,7 @@ def test_a_line_of_a_gigabyte_is_refused():
         read_config(Path("list.csv"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [900, 10**6, None])
 def test_a_model_that_is_too_deep_or_too_large_is_refused(depth):
     parts = '"format_version": 1, "meta": {}, "calibration": {}, "settings": {"a": '
@@ -58,17 +60,20 @@ def workbook(**cells):
     draw(*(path for path, *_ in shots()))
 
 
+@pytest.mark.slow
 def test_notes_in_the_far_corners_of_a_sheet_are_left_out():
     workbook(XFD3="see me", A1048576="the end")
     done = capped("check", "list.xlsx", "--json")
     assert '"images": 48' in done.stdout and "'XFD3', 'A1048576'" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_note_at_the_far_end_of_every_row_is_refused():
     workbook(**{f"XFD{row}": "x" for row in range(1, 3000)})
     assert "limit of 20,000,000 empty cells" in capped("check", "list.xlsx").stderr
 
 
+@pytest.mark.slow
 def test_a_workbook_that_expands_is_refused():
     workbook()
     with zipfile.ZipFile("list.xlsx") as small, zipfile.ZipFile("big.xlsx", "w", 8) as big:

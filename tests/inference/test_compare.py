@@ -29,6 +29,7 @@ def test_a_loaded_model_scores_pairs_as_validation_did(hybrid):
     assert (same == labels).mean() == model.calibration["accuracy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "run", [("mining",), ("mining", "metric"), ("pairs",), ("pairs", "embedding")]
 )
@@ -106,6 +107,7 @@ def test_explain_marks_the_part_that_counts(saved, matcher):
             assert heated[:48].mean() > heated[128:].mean() + 10
 
 
+@pytest.mark.slow
 def test_mistakes_are_refused_before_tensorflow_is_imported(hybrid):
     shutil.copytree(hybrid.folder, "cut")
     Path("cut/weights.safetensors").write_bytes(b"cut short")
@@ -164,6 +166,7 @@ def test_a_model_folder_cannot_name_code(hybrid, monkeypatch, change, cause):
     assert "planted" not in sys.modules
 
 
+@pytest.mark.slow
 def test_the_environment_supplies_a_models_own_matcher(hybrid, monkeypatch):
     folder = Path(shutil.copytree(hybrid.folder, Path("model").absolute()))
     text = (folder / "model.json").read_text()

@@ -20,6 +20,7 @@ def workflow_metrics(model, **dataset):
     return json.loads(Path("scored/metrics.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_query_and_a_gallery_give_the_runs_ranking_metrics(hybrid):
     people = reid.write_people(Path("new"), identities=8, seed=5)
     parts = {"query": people[::3], "gallery": [row for n, row in enumerate(people) if n % 3]}
@@ -35,6 +36,7 @@ def test_a_query_and_a_gallery_give_the_runs_ranking_metrics(hybrid):
     assert f"{found['mAP']:.4f}  (95%: {found['mAP_low']:.4f} to" in command(*arguments).out
 
 
+@pytest.mark.slow
 def test_listed_pairs_give_the_runs_pair_metrics(hybrid):
     rows = reid.pair_rows(reid.write_people(Path("new"), identities=8, seed=5))
     test = reid.write_list(Path("new/pairs.csv"), "image_a,image_b,label", rows)
@@ -44,6 +46,7 @@ def test_listed_pairs_give_the_runs_pair_metrics(hybrid):
     assert "auc_low" in expected and not differences(expected, found)
 
 
+@pytest.mark.slow
 def test_of_a_list_with_splits_only_the_test_is_scored(hybrid):
     people = reid.write_people(Path("new"), identities=9, seed=5)
     rows = [(*row, "train" if n < 24 else "test") for n, row in enumerate(people)]
@@ -54,6 +57,7 @@ def test_of_a_list_with_splits_only_the_test_is_scored(hybrid):
     assert found | {"warnings": []} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classify", "attributes", "text"])
 def test_the_other_tasks_give_their_runs_metrics(saved, task):
     case = saved(task, list(MODULES[task].RUNS)[-1])

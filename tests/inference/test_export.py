@@ -104,6 +104,7 @@ def test_the_graph_prepares_images_as_opencv_does():
     np.testing.assert_array_equal(prepare(image[None], (20, 11), 0.5)[0], image[10:30, 5:16])
 
 
+@pytest.mark.slow
 def test_an_export_that_is_wrong_above_batch_size_1_is_not_written(saved, monkeypatch):
     from pairsight.inference.export import formats
 

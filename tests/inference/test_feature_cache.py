@@ -64,6 +64,7 @@ def test_what_is_put_is_found_by_another_process_and_under_no_other_key(batches)
     assert len([*again.folder.glob("*")]) <= feature_cache.MOST_SMALL_PACKS + 2
 
 
+@pytest.mark.slow
 def test_writers_that_are_killed_leave_all_that_they_had_finished():
     done = subprocess.run([sys.executable, "-c", WRITERS], capture_output=True, check=True)
     own, lasts = shelf("shared"), [*map(int, done.stdout.split())]

@@ -106,6 +106,7 @@ def test_text_is_found_at_the_thresholds_that_were_last_evaluated(saved):
     assert counts == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_name_that_the_terminal_cannot_show_is_escaped(saved):
     case = saved("classify", list(MODULES["classify"].RUNS)[-1])
     shutil.copy(next(case.images.rglob("*.png")), "Zo\u00eb\u732b.png")

@@ -33,6 +33,7 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 
+@pytest.mark.slow
 def test_a_cold_compare_imports_neither_tensorflow_nor_tables(hybrid, monkeypatch):
     arguments = ["compare", hybrid.folder, *sorted(hybrid.images.glob("p00/*"))[:2], "--json"]
     cold = [sys.executable, "-X", "importtime", "-m", "pairsight", *map(str, arguments)]

@@ -124,6 +124,7 @@ def test_the_page_is_self_contained_keeps_names_as_text_and_can_leave_out_people
     assert "image/jpeg" not in (tmp_path / "without.html").read_text()
 
 
+@pytest.mark.slow
 @needs_chromium
 def test_chromium_shows_every_picture_without_a_console_error(result, tmp_path):
     write_report([result], tmp_path / "report.html", title=HOSTILE)

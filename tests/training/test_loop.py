@@ -90,6 +90,7 @@ def test_an_error_in_a_batch_keeps_its_message(tmp_path):
     assert trainer.progress.step <= 3
 
 
+@pytest.mark.slow
 def test_xla_gives_the_same_weights(tmp_path):
     """On a mirrored strategy of one device, as on one GPU. XLA draws other dropout masks."""
     weights, values = [], {"noisy": True, "dropout": 0, "accumulate": 2}

@@ -121,6 +121,7 @@ CONTROLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTROLS)
 def test_training_follows_the_formula(tmp_path, name):
     keys, formula = CONTROLS[name]

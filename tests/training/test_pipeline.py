@@ -34,6 +34,7 @@ def taken(load, first, stop, loaders):
         return [{k: v.numpy() for k, v in pipeline.next().items()} for _ in range(first, stop)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "run"), CASES)
 def test_a_batch_is_the_same_from_any_loader_and_any_start(get_case, task, run):
     folder, keys = get_case(task, run)

@@ -80,6 +80,7 @@ def test_a_crop_too_small_for_the_backbone_is_refused():
         )
 
 
+@pytest.mark.slow
 def test_a_table_without_classes_trains_and_is_scored(tmp_path):
     rows = [(path, who < "p02", who[-1] in "13") for path, who, _ in write_people(tmp_path, 4, 20)]
     table = write_list(tmp_path / "table.csv", "file,early,odd", rows)

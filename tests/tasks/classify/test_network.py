@@ -67,6 +67,7 @@ def test_the_training_crop_moves_over_the_whole_image():
     assert {crop[0, 0, 0] for crop in crops} == set(image[:3, :3].ravel())
 
 
+@pytest.mark.slow
 def test_a_trained_model_names_its_test_images(tmp_path):
     data = ingested(tmp_path / "data", **case.dataset(tmp_path))
     keys = {"steps": 40, "optimizer": "adam", "learning_rate": 0.01, "augment": {"flip": False}}

@@ -98,6 +98,7 @@ def test_single_shot_draws_approach_their_exact_expectation(protocol, forms):
     assert "mean of 300 draws" in search.describe(False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["embedding", "fitted"])
 def test_the_untrained_figures_are_those_of_the_starting_weights(model, forms, first, tmp_path):
     """With other identities than the earlier model's, and no `exclude`."""
@@ -124,6 +125,7 @@ def test_the_untrained_figures_are_those_of_the_starting_weights(model, forms, f
     assert result.metrics["untrained_auc"] == pytest.approx(auc, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_beat_its_start_is_told_so(forms, first):
     model, data = first[0], forms["cameras"]
     test = Members.from_arrays(data.arrays, "test")

@@ -65,6 +65,7 @@ def test_exhaustive_ranking_and_verification_equal_direct_scoring(matcher, data,
     ] == 8
 
 
+@pytest.mark.slow
 def test_another_runs_embedding_can_make_the_shortlist(matcher, hybrid, data):
     result = evaluate(matcher, data, hybrid, shortlist=3, shortlist_run="h")
     assert (
@@ -144,6 +145,7 @@ def test_two_test_identities_get_a_warning_in_place_of_intervals(hybrid, tmp_pat
     assert not result.draws and "only 2 identities" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_freezing_batch_norm_keeps_the_backbones_statistics_alone(data, tmp_path):
     run = engine.trainer(data, tmp_path, **reid.RUNS["listed"], freeze_batch_norm=True)
     run.train()

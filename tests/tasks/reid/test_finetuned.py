@@ -60,6 +60,7 @@ def test_the_score_mixes_the_trained_cosine_with_a_fit_to_the_training_split(
     np.testing.assert_allclose(own @ own.T, expected, atol=5e-3)
 
 
+@pytest.mark.slow
 def test_the_threshold_is_that_of_the_mixed_score(finetuned, data):
     model, (a, b, labels) = finetuned[0], data.arrays["val_pairs"].T
     scores = (embedded(model, data, a) * embedded(model, data, b)).sum(axis=1)
@@ -97,6 +98,7 @@ def test_the_recipe_for_dinov2_moves_only_the_last_four_blocks(data, tmp_path):
     assert moved == {"block9", "block10", "block11", "block12"}
 
 
+@pytest.mark.slow
 def test_each_step_has_the_size_of_its_part_of_the_run(data, tmp_path):
     values = SMALL | {"model": "embedding", "image_size": [64, 32], "steps": 8}
     run = engine.trainer(data, tmp_path, **values | {"grow": [0.5, 0.5, 0.75, 1]})

@@ -250,6 +250,7 @@ def test_a_limit_on_the_fits_images_keeps_the_sample_and_adds_others(data, monke
     assert drawn.widened(None) is drawn.pool is drawn.widened(1000)
 
 
+@pytest.mark.slow
 def test_a_fit_encodes_no_more_images_than_its_limit(tmp_path):
     rows = reid.write_people(tmp_path, identities=700, images=4)
     listed = reid.write_list(tmp_path / "all.csv", "path,identity,camera", rows)

@@ -285,6 +285,7 @@ def test_real_data(real_data):
         assert read(real_data / name).frames["train"]["identity"].nunique() == identities
 
 
+@pytest.mark.slow
 def test_reading_does_not_import_tensorflow():
     code = "import sys, pairsight.tasks.reid.task; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -72,7 +72,7 @@ def test_each_original_name_has_its_own_network():
 def without_aliases():
     trained = [(n, p) for n, p in PRESETS.items() if "fit" not in p and n != "rescorer"]
     names = {id(preset): name for name, preset in reversed(trained)}.values()
-    quick = ("hybrid", "ContrastiveModel", "DCSL")
+    quick = ("ContrastiveModel",)
     return [pytest.param(name, marks=[] if name in quick else pytest.mark.slow) for name in names]
 
 

@@ -59,6 +59,7 @@ def encoded(model, data):
     return Encoded(model, data.images.load, data.arrays["test_images"])
 
 
+@pytest.mark.slow
 def test_it_beats_its_base_by_the_gain_that_it_reports(rescored, base, data):
     own, before = (model.task.evaluate(model, data, None) for model in (rescored[0], base))
     assert own.metrics["mAP_without_rescoring"] == pytest.approx(before.metrics["mAP"], abs=1e-6)
@@ -68,6 +69,7 @@ def test_it_beats_its_base_by_the_gain_that_it_reports(rescored, base, data):
     np.testing.assert_allclose(own.draws["mAP_gain"], paired, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_report_and_the_commands_give_a_pair_one_score(rescored, data, people, monkeypatch):
     model, folder = rescored
     monkeypatch.setenv("PAIRSIGHT_CACHE", str(folder / "cache"))
@@ -88,6 +90,7 @@ def test_the_base_is_unchanged_and_its_cosine_is_part_of_the_score(rescored, bas
     np.testing.assert_allclose(own.scores(b, a), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_it_reads_the_stages_that_it_is_given_averaged_onto_the_grid(base, data, tmp_path):
     shown = {"run": "first", "stages": ["stage1", "stage2"], "grid": [8, 2]}
     model, _ = engine.produced(data, tmp_path, base, **RESCORER | {"base": shown, "weights": None})
@@ -146,6 +149,7 @@ def test_a_shared_scene_is_subtracted_from_the_match(rescored, data):
     np.testing.assert_allclose(without - match, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_test_split_has_no_part_in_it(rescored, base, data, tmp_path):
     blind = copy.copy(data)
     blind.arrays = {key: values for key, values in data.arrays.items() if "test" not in key}
@@ -264,6 +268,7 @@ def test_the_workflow_trains_it_on_a_pair_list_and_again_only_if_its_base_change
     assert {"train first", "train second"} <= project.pending()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["concat", "align", "gated"])
 @pytest.mark.parametrize("subtracts", [None, True])
 def test_a_matcher_that_subtracts_starts_by_scoring_any_image_alike_with_itself(

@@ -56,6 +56,7 @@ def test_another_process_draws_the_same_bytes(demo, tmp_path):
     assert "synthetic" in (demo / "README.txt").read_text()
 
 
+@pytest.mark.slow
 def test_splits_are_disjoint_and_positives_connect_each_identity(demo):
     seen = set()
     for name, people, size, share in (

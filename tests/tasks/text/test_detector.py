@@ -106,6 +106,7 @@ def test_a_model_learns_and_its_submission_scores_the_same(model, data, tmp_path
     assert len(TASK.pictures(model, data)["labels"]) == 2
 
 
+@pytest.mark.slow
 def test_evaluation_uses_its_own_settings_and_warns_of_a_harsh_filter(model, data):
     options = TextEvaluation(image_size=(40, 56), min_side=30)
     evaluation = evaluated(model, data, options)
