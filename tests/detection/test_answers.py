@@ -156,3 +156,43 @@ def test_a_clip_gives_a_sighting_for_each_individual(identify, small_model):
     queue = pairsight("catalogue", "queue", "lions", "--json").json["sightings"]
     assert sorted(own["candidates"][0]["identity"] for own in queue) == ["p04", "p10"]
     assert Store("lions").value("SELECT count(*) FROM crops") <= 48 + 2 * 6
+
+
+@pytest.mark.parametrize(
+    ("header", "ours", "theirs"),
+    [
+        ("Sighting", "1", "1"),
+        ("tracklet,video", "1,v1", "1,v2"),
+        ("tracklet,camera", "1,A", "1,B"),
+        ("tracklet,date", "1,2021-03-04", "1,2021-03-05"),
+        ("Identity,Encounter", "unknown,E1", "unknown,E1"),
+    ],
+)
+def test_one_number_in_a_list_does_not_join_two_individuals(identify, header, ours, theirs):
+    rows = [*(f"known/p02/{n}.png,{ours}" for n in range(3)), f"known/p09/0.png,{theirs}"]
+    Path("new.csv").write_text("\n".join([f"Photo,{header}", *rows]))
+    found = identify("new.csv")
+    assert firsts(found) == ["p02"] * 3 + ["p09"]
+    assert [own["sighting"] for own in found["results"]] == [1, 1, 1, 2]
+
+
+def test_a_track_holds_and_a_day_is_given_as_a_day(identify):
+    rows = (f"known/{who}/0.png,7,2021-03-04" for who in ("p02", "p09"))
+    Path("new.csv").write_text("\n".join(["Photo,tracklet,date", *rows]))
+    found = identify("new.csv")["results"]
+    assert [(own["sighting"], own["time"]) for own in found] == [(1, "2021-03-04")] * 2
+
+
+def test_two_boxes_of_one_picture_under_one_listed_name_stay_two(identify):
+    scene(("known/p03/0.png", 40), ("known/p07/1.png", 400)).save("two.png")
+    pairsight("detect", "two.png", *FIND, "--output", "boxes.csv")
+    boxes = pd.read_csv("boxes.csv").drop(columns="sighting").assign(identity="x", event="E1")
+    boxes.to_csv("boxes.csv", index=False)
+    assert firsts(identify("boxes.csv")) == ["p03", "p07"]
+
+
+def test_empty_frames_stay_empty_when_the_answer_is_read_again(identify):
+    scene(("known/p03/0.png", 40)).save("one.png"), scene().save("empty.png")
+    identify("one.png", "empty.png", *FIND, "--output", "names.csv")
+    found = identify("names.csv")
+    assert firsts(found) == ["p03"] and found["empty"] == ["empty.png"]

@@ -55,6 +55,10 @@ FILES = {
     "cct.json": "\ufeff" + json.dumps(CAMERA_TRAPS, indent=1),
     "md.csv": "image_path,max_confidence,detections\n"
     'img1/000001.jpg,0.93,"[[0.25, 0.1, 0.75, 0.35, 0.93, 1]]"\nimg1/000002.jpg,0,[]\n',
+    "texts.json": json.dumps(COCO | {"images": [own | {"id": str(own["id"])} for own in IMAGES]}),
+    "labels.csv": "image,label,confidence,bbox_left,bbox_top,bbox_right,bbox_bottom\n"
+    "img1/000001.jpg,animal,0.9,64,90,224,270\nimg1/000001.jpg,animal,0.01,9,9,99,99\n"
+    "img1/000002.jpg,person,0.9,64,90,224,270\n",
     "rows.csv": "filepath,category,conf,bbox_x,bbox_y,bbox_w,bbox_h\n"
     "img1/000001.jpg,1,0.93,0.1,0.25,0.25,0.5\nimg1/000002.jpg,0,,,,,\n",
 }
@@ -157,3 +161,13 @@ def test_shares_and_pixels_give_the_same_boxes(boxes):
         assert [own["box"] for own in read("boxes.json")[0]] == [
             [x, y, x + w, y + h] for x, y, w, h in boxes
         ]
+
+
+def test_a_card_with_only_a_vehicle_is_empty_and_one_with_only_people_says_so():
+    Path("img1").mkdir(exist_ok=True), scene().save("img1/a.jpg")
+    for category, boxes in ("3", 0), ("2", 1):
+        found = [{"category": category, "conf": 0.9, "bbox": SHARES}]
+        content = MEGADETECTOR | {"images": [{"file": "img1/a.jpg", "detections": found}]}
+        Path("card.json").write_text(json.dumps(content))
+        result = pairsight("detect", "card.json", "--json").json
+        assert len(result["boxes"]) == len(result["warnings"]) == 1 - len(result["empty"]) == boxes

@@ -49,7 +49,8 @@ _CLUTTER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 # Camera raw files start like a TIFF, and usually lie beside a JPEG of the same picture.
-_NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat", ".cr2", ".nef", ".arw", ".dng")
+_NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".mat")
+RAW_SUFFIXES = (".cr2", ".cr3", ".nef", ".arw", ".dng", ".orf", ".raf", ".rw2", ".pef")
 
 # Pillow's other parsers stay out of reach.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
@@ -308,8 +309,11 @@ def is_image(path: str) -> bool:
     return False
 
 
-def walk_images(folder: str | Path, with_clips: bool = False) -> tuple[list[str], list[Path]]:
-    """The sorted image paths under a folder, and every folder that was listed."""
+def walk_images(folder: str | Path, others: bool = False) -> tuple[list[str], list[Path]]:
+    """The sorted image paths under a folder, and every folder that was listed.
+
+    The `others` are clips and RAW files.
+    """
     images: list[str] = []
     folders: list[Path] = []
 
@@ -323,8 +327,8 @@ def walk_images(folder: str | Path, with_clips: bool = False) -> tuple[list[str]
         for entry in sorted(entries, key=lambda entry: entry.name):
             if entry.is_dir():
                 visit(entry.path, above | {real})
-            elif clips.has_clip_suffix(entry.name):
-                images.extend([entry.path.removeprefix("./")] * with_clips)
+            elif clips.has_clip_suffix(entry.name) or entry.name.lower().endswith(RAW_SUFFIXES):
+                images.extend([entry.path.removeprefix("./")] * others)
             elif not entry.name.lower().endswith(_NOT_IMAGES) and is_image(entry.path):
                 images.append(entry.path.removeprefix("./"))
 

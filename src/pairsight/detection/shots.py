@@ -11,6 +11,9 @@ import pandas as pd
 from pairsight.data import clips, images
 from pairsight.data.lists import Lists
 from pairsight.data.lists.circumstances import circumstances, listed_values, numbers
+from pairsight.data.lists.tools import wanted_boxes
+from pairsight.data.lists.tools.megadetector import CATEGORIES
+from pairsight.data.lists.tools.rows import kind_of
 from pairsight.data.references import corners, frame_number, is_box, source_file, without_box
 from pairsight.data.settings import DatasetSettings
 from pairsight.detection.finding import to_search, with_boxes
@@ -19,9 +22,26 @@ from pairsight.files import Json
 
 BURST_PAUSE = 10
 """The longest, in seconds, between two photos of one burst."""
+OCCASION_PAUSE = 6 * 3600
+"""The same for two that a list gives one number."""
 USUAL_PAUSE = 1
 """Between two pictures of a listed burst that have no time."""
 ABOUT = ("path", "frame", "box", "confidence", "time", "latitude", "longitude", "camera", "columns")
+
+
+def without_others(rows: pd.DataFrame, dataset: DatasetSettings, lists: Lists) -> pd.DataFrame:
+    """Without what a plain list of detections calls empty, unsure or of another kind."""
+    columns = [own if isinstance(own, dict) else {} for own in rows.get("columns", ())]
+    if not columns or "image" not in rows:
+        return rows
+    kinds, kept = listed_values(columns, "kind"), listed_values(columns, "verdict") != "empty"
+    if (detected := kinds != "").any() and kinds[detected].isin(CATEGORIES.values()).all():
+        found = {"kind": kinds.map(kind_of), "confidence": listed_values(columns, "confidence")}
+        file = rows["file"][detected].iloc[0]
+        kept[detected] &= wanted_boxes(file, pd.DataFrame(found)[detected], dataset, lists)
+    pictures = rows["image"].map(without_box)
+    lists.empty += pictures[~pictures.isin(pictures[kept])].unique().tolist()
+    return rows[kept].reset_index(drop=True)
 
 
 def boxed(
@@ -51,11 +71,19 @@ def _by_clock(shots: pd.DataFrame) -> pd.Series:
     return runs.map("at {}".format).astype(object).reindex(shots.index, fill_value="")
 
 
+def occasions(shots: pd.DataFrame, marks: pd.Series) -> pd.Series:
+    """A list's numbers may start again for each camera and each day. These names do not."""
+    marks = shots["file"].astype(object) + " " + shots["camera"].astype(object) + " " + marks
+    times = shots["time"].sort_values(kind="stable")
+    runs = (times.groupby(marks).diff() > OCCASION_PAUSE).groupby(marks).cumsum()
+    return marks + " " + runs.reindex(marks.index).map(str).astype(object)
+
+
 def _add_bursts(shots: pd.DataFrame) -> None:
     """`burst`, and the `seconds` that order its pictures."""
     columns, framed = shots["columns"].tolist(), shots["frame"].notna()
     listed = listed_values(columns, "burst")
-    bursts = _by_clock(shots).where(listed == "", shots["file"].astype(object) + " in " + listed)
+    bursts = _by_clock(shots).where(listed == "", occasions(shots, "in " + listed))
     shots["burst"] = bursts.where(~framed, shots["path"])
     order = shots.groupby("burst")["picture"].transform(lambda own: pd.factorize(own)[0])
     steps = numbers(listed_values(columns, "frame")).fillna(order.astype(float)) * USUAL_PAUSE
@@ -104,6 +132,7 @@ def _known(value: Any) -> Any:
 
 def about(shots: pd.DataFrame) -> list[Json]:
     """What goes with each row's answer. What is not known is None."""
-    times = [*map(time_text, shots["time"], shots["zone"])]
+    texts = zip(map(time_text, shots["time"], shots["zone"]), shots["exact"], strict=True)
+    times = [text if exact or not text else text[:10] for text, exact in texts]
     own = shots.assign(time=pd.Series(times, shots.index, object))[list(ABOUT)]
     return [{key: _known(value) for key, value in row.items()} for row in own.to_dict("records")]

@@ -9,8 +9,10 @@ from scipy.cluster import hierarchy
 
 from pairsight.data import clips, images
 from pairsight.data.lists.circumstances import listed_values
+from pairsight.data.lists.placeholders import is_placeholder
 from pairsight.detection import linking
 from pairsight.detection.detector import areas
+from pairsight.detection.shots import occasions
 from pairsight.progress import progress
 
 BEST_FRAMES, MOST_CROPS = 6, 60
@@ -58,21 +60,29 @@ def numbered(keys: pd.Series) -> np.ndarray:
     return np.asarray(pd.factorize(keys)[0] + 1)
 
 
+def _beside_another(shots: pd.DataFrame, marks: pd.Series) -> pd.Series:
+    """Two boxes of one picture under one mark mean that it stands for no one individual."""
+    own = shots.assign(mark=marks).drop_duplicates("image")
+    return marks.isin(own["mark"][own.duplicated(["mark", "picture"])])
+
+
 def with_sightings(shots: pd.DataFrame) -> pd.DataFrame:
     """With `sighting`, from 1; whether that is still `open` to a model's word; and `best`.
 
-    A list's own sightings hold. So do its identities, within a burst.
+    A list's tracks hold, and so do its identities within a burst. A `sighting` that no detector
+    or name vouches for may be that of a group, so it is left to the model, as `listed`.
     """
     columns, bursts = shots["columns"].tolist(), shots["burst"].astype(object)
     keys = ("image " + shots["image"]).astype(object)
-    listed, names = (listed_values(columns, role) for role in ("sighting", "identity"))
-    names = shots.get("identity", names).fillna("").astype(object)
-    # Two boxes of one picture under one such number mean that it stands for the occasion.
-    marks = shots.assign(mark=shots["file"].astype(object) + listed).drop_duplicates("image")
-    shared = marks["mark"][marks.duplicated(["mark", "picture"])]
-    given = (listed != "") & ~(shots["file"].astype(object) + listed).isin(shared)
-    named = ~given & (names != "") & (bursts != "")
-    keys = keys.mask(given, "listed " + shots["file"].astype(object) + " " + listed + " " + names)
+    numbers, names = (listed_values(columns, role) for role in ("sighting", "identity"))
+    names = shots.get("identity", names.mask(names.map(is_placeholder).astype(bool), ""))
+    names = names.fillna("").astype(object)
+    marks = occasions(shots, listed_values(columns, "burst") + " " + numbers)
+    given = (numbers != "") & ~_beside_another(shots, marks)
+    vouched = (listed_values(columns, "track") != "") | shots["confidence"].notna() | (names != "")
+    listed = given & ~vouched & shots["frame"].isna()
+    named = ~given & (names != "") & (bursts != "") & ~_beside_another(shots, bursts + " " + names)
+    keys = keys.mask(given & ~listed, "listed " + marks + " " + names)
     keys = keys.mask(named, "named " + bursts + " " + names)
     free = shots[~given & ~named & (bursts != "") & ~shots["image"].duplicated()]
     free = free[free.groupby("burst")["picture"].transform("nunique") > 1]
@@ -86,7 +96,8 @@ def with_sightings(shots: pd.DataFrame) -> pd.DataFrame:
     keys[frames] = "clip " + bursts[frames]
     keys = keys.groupby(shots["image"]).transform("first")
     crops = shots.index.isin(free.index[free["box"].isna() & free["frame"].isna()])
-    return with_best(shots.assign(sighting=numbered(keys), open=crops, clear=clear))
+    shots = shots.assign(burst=bursts.mask(listed, marks), listed=listed, open=crops | listed)
+    return with_best(shots.assign(sighting=numbered(keys), clear=clear))
 
 
 def with_best(shots: pd.DataFrame) -> pd.DataFrame:
@@ -105,11 +116,18 @@ def with_best(shots: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_crops_linked(
-    shots: pd.DataFrame, scores: Callable[[np.ndarray, np.ndarray], np.ndarray], least: float
+    shots: pd.DataFrame,
+    scores: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    likely: float,
+    sure: float,
 ) -> pd.DataFrame:
-    """Crops have no place, so a model's `scores` of two rows link them, from `least` on average."""
+    """Crops have no place, so a model's `scores` of two rows link them, by their mean.
+
+    It must be `sure`, or only `likely` if a list gives them one sighting.
+    """
     sightings = shots["sighting"].copy()
     for _, own in shots[shots["open"]].sort_values("seconds", kind="stable").groupby("burst"):
+        least = likely if own["listed"].all() else sure
         for rows in np.array_split(own.index.to_numpy(), -(-len(own) // MOST_CROPS)):
             if len(rows) > 1:
                 a, b = np.triu_indices(len(rows), 1)

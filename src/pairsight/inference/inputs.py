@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from pairsight.data import images
-from pairsight.data.clips import FIND, has_clip_suffix
+from pairsight.data.clips import has_clip_suffix
 from pairsight.data.lists import BOX, IMAGE, Lists, image_columns, read_table
+from pairsight.data.lists.folders import pictures_under
 from pairsight.data.lists.tools import NothingFound, is_listed_folder
 from pairsight.data.references import source_file
 from pairsight.data.settings import DatasetSettings
 from pairsight.data.store.ingest import Sides, scan, with_skipped
 from pairsight.detection.frames import refuse_frames
 from pairsight.detection.labelled import with_subjects
-from pairsight.detection.shots import boxed, shots_of
+from pairsight.detection.shots import boxed, shots_of, without_others
 from pairsight.detection.sightings import with_sightings
-from pairsight.errors import Problem, UserError, listing, some
+from pairsight.errors import Problem, UserError, listing
 from pairsight.files import Json
 
 Labeller = Callable[[pd.DataFrame, Sequence[str], Lists], pd.DataFrame]
@@ -49,14 +50,7 @@ def _rows(path: str, dataset: DatasetSettings, read_list: ListReader, lists: Lis
     if not os.path.exists(source_file(path)):
         raise UserError(f"{path}: no such file or folder. Check the path.")
     if os.path.isdir(path) and not is_listed_folder(path):
-        found = images.walk_images(path, with_clips=True)[0]
-        if not dataset.find and 0 < len(clips := [*filter(has_clip_suffix, found)]) < len(found):
-            lists.cautions.append(
-                f"{path}: {len(clips):,} clips are left out ({some(clips)}). {FIND}"
-            )
-            found = [image for image in found if not has_clip_suffix(image)]
-        if not found:
-            raise UserError(f"{path} holds no {images.FORMAT_NAMES} image. Check the path.")
+        found = pictures_under(path, lists, bool(dataset.find))
     elif not is_one_image(path):
         try:
             return read_list(path, dataset, lists)
@@ -111,7 +105,7 @@ def read_shots(
 ) -> tuple[pd.DataFrame, Lists]:
     """The table of `with_sightings`. `shapes` are those of a model's crops."""
     rows = listed(paths, dataset, read_image_list, lists := Lists(keeps_columns=True))
-    rows = boxed(rows, dataset, lists, shapes)
+    rows = boxed(without_others(rows, dataset, lists), dataset, lists, shapes)
     return with_sightings(shots_of(label(rows, paths, lists) if label else rows, lists)), lists
 
 

@@ -1,6 +1,7 @@
 """Which level of folders names the individual. The images are synthetic."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support.commands import pairsight, refusal
@@ -59,6 +60,12 @@ def assert_individuals(frame, paths):
         (lambda p, s: f"{2001 + p}/{{side}}", "side"),
         (lambda p, s: "K{p}/{side}" if s else "K{p}/unknown", "side"),
         ("K{p}_2019-05-0{v}", "encounter"),
+        ("{name}_2019050{v}", "encounter"),
+        ("{name}/1{v}.01.21", "encounter"),
+        ("{name}_{LR}", "side"),
+        ("{name}/{name} {side}", "side"),
+        (lambda p, s: f"{2015 + p // 4}-0{p % 4 + 1}", None),
+        (lambda p, s: f"{'AB'[p % 2]}-{2001 + p}", None),
         ("{kind}/character0{n}", None),
         ("{kind}/T{p}", None),
         ("animals/{kind}/{name}", None),
@@ -85,6 +92,10 @@ def test_other_levels_are_no_part_of_the_identity(form, column, listed):
         "{name}/{u}",
         "K{p}/K{p}_{v}",
         "{kind}/T{p}/take{v}",
+        "{name}/{name} at {word}",
+        "{name} 201{v}",
+        lambda p, s: f"{{name}}/{'abcdefghijkl'[p]}{'xy'[s // 2]}",
+        lambda p, s: f"{{name}}/21{p + 1:02}1{s}",
         lambda p, s: "K{p}" if s else "K{p}/best",
     ],
 )
@@ -95,6 +106,18 @@ def test_unclear_levels_are_refused_and_the_first_reading_works_when_pasted(form
         pairsight("check", "all", "--set", first, "--json").json["identities"] == int(count) == 12
     )
     assert_individuals(read("all", levels=first.split()[1]).frames["train"], paths)
+
+
+@pytest.mark.parametrize("form", ["201{v}/{p}/{side}", "2021-02-1{v}_{name}"])
+def test_where_no_level_seems_an_individual_the_advice_works_when_pasted(form):
+    paths = tree(form)
+    for number, path in enumerate([*paths]):  # Or the files' names would be advised.
+        paths[str(Path(path).rename(Path(path).with_stem(f"x{number}")))] = paths.pop(path)
+    frame = read("all", levels=re.search(r"`levels: (\S+)`", refusal("check", "all"))[1]).frames[
+        "train"
+    ]
+    assert_individuals(frame, paths)
+    assert len({*frame["encounter"]}) == 2
 
 
 def test_groups_that_each_number_their_individuals_from_zero():
@@ -135,6 +158,11 @@ def test_soccernets_folders_are_moments_of_a_game():
                 "Trash/K1",
                 "new photos",
                 "misc",
+                "Blurry",
+                "Empty",
+                "Unk female",
+                "not known",
+                "K1?",
             )
         ),
     ],

@@ -29,13 +29,13 @@ _STARTS = (
     *_both_ways("topleft", "upperleft", "lefttop", "tl", "ul", "origin", "begin"),
     *("leftx topy", "xpos ypos", "posx posy", "bx by"),
     *("x0 y0", "x1 y1", "xmin ymin", "minx miny", "left top", "xtl ytl", "xleft ytop"),
-    *("xstart ystart", "startx starty", "x y"),
+    *("xstart ystart", "startx starty", "mincol minrow", "colmin rowmin", "minc minr", "x y"),
 )
 _ENDS = (
     *_both_ways("bottomright", "lowerright", "rightbottom", "botright", "br", "lr"),
     "rightx bottomy",
     *("x2 y2", "x1 y1", "xmax ymax", "maxx maxy", "right bottom", "xbr ybr", "xright ybottom"),
-    *("xend yend", "endx endy"),
+    *("xend yend", "endx endy", "maxcol maxrow", "colmax rowmax", "maxc maxr"),
 )
 _CENTRES = ("cx cy", "xc yc", *_both_ways("center", "centre", "mid"))
 _SIZES = ("w h", "width height")

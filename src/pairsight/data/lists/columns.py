@@ -22,10 +22,17 @@ _DETAIL = re.compile(
     r"|width|height|size|quality|score|conf(?:idence)?|photographer|observer|author|annotator"
     r"|licen[cs]e|source|dataset|index|url|md5|sha\d*|hash|checksum|species|genus|taxon"
     r"|temp(?:erature)?|weather|moon|habitat|behaviou?r|filesize|model|make|exposure|iso|frame"
-    r"|survey|sighting|encounter|pack|pride|herd|common|scientific|folder|dir(?:ectory)?|path"
+    r"|waypoint|transect|survey|sighting|encounter|pack|pride|herd|common|scientific|folder|dir(?:ectory)?|path"
     r"|verified|checked|reviewed|deleted?|flag|calf|cub|adult|juvenile|dead|alive|collar(?:ed)?"
     r"|(?:image|img|photo|annotation|row)id)(?:id|name|code|number|no|count|taken)?$"
 )
+_ANIMAL = (
+    "animal|whale|orca|dolphin|seal|shark|manta|ray|fish|turtle|tortoise|frog|toad|newt|salamander"
+    "|lion|tiger|leopard|jaguar|cheetah|lynx|cat|hyena|wolf|dog|bear|panda|zebra|giraffe|elephant"
+    "|rhino|horse|cow|deer|chimp|gorilla|bird|penguin"
+)
+INDIVIDUAL = re.compile(f"(?:{_ANIMAL}|tag|indiv|catalog(?:ue)?)(?:id|name|no|number|code)?|id")
+"""A title that may well be that of the individuals."""
 _NAMING = re.compile(r"name|indiv|ident|animal|label|class|subject|person|tag|code|who|catalog|id$")
 
 
@@ -163,6 +170,17 @@ def _agree(table: Table, role: Role, one: int, other: int) -> bool:
     return len(np.unique(a << 32 | b)) == len(np.unique(a)) == len(np.unique(b))
 
 
+def refuse_rivals(table: Table, role: Role, titles: re.Pattern[str]) -> None:
+    """Refuse a list in which a free column with such a title tells other things than `role`'s."""
+    own, names = table.roles[role.name], table.names or []
+    rivals = [
+        c for c in _free(table, table.roles) if names and titles.fullmatch(name_key(names[c]))
+    ]
+    repeating = [c for c in rivals if 2 < len(table.distinct(c)[1]) < len(table.cells)]
+    if others := [column for column in repeating if not _agree(table, role, own, column)]:
+        raise _unclear(table, [role], [*others, own], ordered=True)
+
+
 def _holds_yes_no(table: Table, column: int) -> bool:
     cells = table.samples[column]
     return sum(map(is_yes_no, cells)) > 0.7 * len(cells)
@@ -214,14 +232,17 @@ def _by_order(table: Table, roles: list[Role], found: dict[str, int]) -> dict[st
 def _merit(table: Table, column: int) -> tuple[int, ...]:
     """As the column of labels. Those repeat, but less often than places or cameras do."""
     count, rows = len(table.distinct(column)[1]), len(table.cells)
-    named = bool(table.names and _NAMING.search(name_key(table.title(column))))
+    key = name_key(table.title(column))
+    named = bool(table.names and (_NAMING.search(key) or INDIVIDUAL.fullmatch(key)))
     measured = all(
         re.fullmatch(r"-?\d+\.\d+|\d+[-/.]\d+[-/.]\d+.*", c) for c in table.samples[column]
     )
     return not (measured or is_detail(table, column)), 1 < count < rows, named, count
 
 
-def _unclear(table: Table, roles: Sequence[Role], candidates: list[int]) -> UserError:
+def _unclear(
+    table: Table, roles: Sequence[Role], candidates: list[int], ordered: bool = False
+) -> UserError:
     def listed(columns: Sequence[int]) -> str:
         shown = [f"{table.title(c)} ('{''.join(table.samples[c][:1])[:40]}')" for c in columns[:8]]
         return ", ".join(shown) + (", ..." if len(columns) > 8 else "")
@@ -233,7 +254,7 @@ def _unclear(table: Table, roles: Sequence[Role], candidates: list[int]) -> User
             f"{listed(range(table.width))}. Add what is missing, or set `columns`, `separator` "
             "or `header`."
         )
-    if roles[0].kind == "text":
+    if roles[0].kind == "text" and not ordered:
         best = max(candidates, key=lambda column: _merit(table, column))
         candidates = sorted(candidates, key=best.__ne__)
     example = ", ".join(f"{r.name}: {c + 1}" for r, c in zip(roles, candidates, strict=False))

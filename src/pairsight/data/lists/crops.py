@@ -18,6 +18,7 @@ WHOLE = {"pixels": None, "percent": 100, "fractions": 1}
 LEAST_BOXES = 5
 """Fewer may well all lie in one corner."""
 SLACK = 0.02
+ROTATIONS = ("theta", "annotationtheta", "bboxtheta")
 _SIZE_CELL = re.compile(r"([1-9]\d+) ?[x\xd7] ?(\d{2,})")
 
 
@@ -26,6 +27,22 @@ def _corners(numbers: np.ndarray, order: str) -> np.ndarray:
     if order == "cxcywh":
         first = first - second / 2
     return np.hstack([first, second if order == "xyxy" else first + second])
+
+
+def _around_rotated(table: Table, corners: np.ndarray, shares: bool) -> np.ndarray:
+    """Wildbook's `theta` turns a box about its centre, in radians."""
+    columns = [c for c in range(table.width) if name_key(table.title(c)) in ROTATIONS]
+    angles = np.nan_to_num(_read(table, columns[:1], 1), posinf=0) if columns else np.zeros(1)
+    if not angles.any():
+        return corners
+    if shares or np.abs(angles).max() > 2 * np.pi + 0.01:
+        raise UserError(
+            f"{table.file}: '{table.title(columns[0])}' turns the boxes, which is read only for "
+            "radians and boxes in pixels. Convert them, or rename that column to ignore it."
+        )
+    centres, halves = (corners[:, :2] + corners[:, 2:]) / 2, (corners[:, 2:] - corners[:, :2]) / 2
+    halves = halves * np.abs(np.cos(angles)) + halves[:, ::-1] * np.abs(np.sin(angles))
+    return np.hstack([centres - halves, centres + halves])
 
 
 def _read(table: Table, columns: list[int], count: int) -> np.ndarray:
@@ -184,7 +201,8 @@ def crop_rows(
     order = order or _fitting_order(
         table.file, boxes, frames, named_order(table, columns), whole == 1
     )
-    corners, turned, scaled = _placed(_corners(numbers, order), whole, listed, sizes, turns)
+    corners = _around_rotated(table, _corners(numbers, order), bool(whole))
+    corners, turned, scaled = _placed(corners, whole, listed, sizes, turns)
 
     fitting = _one_shape(listed, sizes) | (_one_shape(listed, sizes[:, ::-1]) & (turns > 4))
     # Shares of an image hold however it is stretched, but not once it has been turned.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from pairsight.data.clips import FIND, has_clip_suffix
-from pairsight.data.images import FORMAT_NAMES, is_clutter, walk_images
+from pairsight.data.images import FORMAT_NAMES, RAW_SUFFIXES, is_clutter, walk_images
 from pairsight.data.lists.collection import Lists
 from pairsight.data.lists.paths import composed
 from pairsight.errors import Problem, UserError, reading, some
@@ -19,19 +19,34 @@ def subfolders(folder: str | Path) -> dict[str, str]:
     return dict(sorted((entry.name.lower(), os.path.normpath(entry.path)) for entry in found))
 
 
+def pictures_under(folder: str, lists: Lists, takes_clips: bool) -> list[str]:
+    """`lists` is told of the clips that are left out, and of RAW files that have no JPEG."""
+    found, listed = walk_images(folder, others=True)
+    lists.watched.extend(listed)
+    raws = [path for path in found if path.lower().endswith(RAW_SUFFIXES)]
+    clips = [] if takes_clips else [*filter(has_clip_suffix, found)]
+    left_out = {*raws, *clips}
+    images = [path for path in found if path not in left_out]
+    stems = {Path(path).stem for path in images} if raws else ()
+    kinds = (
+        ("clips", clips, FIND),
+        ("RAW files", [raw for raw in raws if Path(raw).stem not in stems], "Export them as JPEG."),
+    )
+    causes = [
+        f"{folder}: {len(paths):,} {kind} are left out ({some(paths)}). {remedy}"
+        for kind, paths, remedy in kinds
+        if paths
+    ]
+    if not images:
+        absent = f"{folder} holds no {FORMAT_NAMES} images. Check the path, or run `dvc pull`."
+        raise UserError(" ".join(causes) or absent)
+    lists.cautions += causes
+    return images
+
+
 def folder_images(folder: str | Path, lists: Lists) -> pd.DataFrame:
     """`file`, `row`, `image` and `label`: the image's folder below `folder`, or "" at the top."""
-    top = os.path.normpath(folder)
-    images, listed = walk_images(top, with_clips=True)
-    if not lists.takes_clips and (clips := [*filter(has_clip_suffix, images)]):
-        images = [image for image in images if not has_clip_suffix(image)]
-        cause = f"{top}: {len(clips):,} clips are left out ({some(clips)}). {FIND}"
-        if not images:
-            raise UserError(cause)
-        lists.cautions.append(cause)
-    lists.watched.extend(listed)
-    if not images:
-        raise UserError(f"{top} holds no {FORMAT_NAMES} images. Check the path, or run `dvc pull`.")
+    images = pictures_under(top := os.path.normpath(folder), lists, lists.takes_clips)
     start = 0 if top == "." else len(os.path.join(top, ""))
     labels = [composed(image[start:].rpartition("/")[0]) for image in images]
     labels = [" ".join(label.splitlines()) for label in labels]

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -53,16 +54,34 @@ def _check_formulas(file: str, values: Any, written: Any) -> None:
                 )
 
 
+def _fill_merged(rows: dict[int, list[str]], xml: bytes) -> None:
+    """A cell that is merged down a column is stored in its first row, and holds for them all."""
+    from openpyxl.utils import range_boundaries
+
+    numbers = list(rows)
+    for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml):
+        left, top, _, bottom = range_boundaries(cells.decode())
+        if not (text := "".join(rows.get(top, [])[left - 1 : left])):
+            continue
+        for place in range(bisect(numbers, top), bisect(numbers, bottom)):
+            if (row := rows[numbers[place]])[left - 1]:
+                break
+            row[left - 1] = text
+
+
 def read_workbook(file: str, content: bytes, sheet: str | None, cautions: list[str]) -> Table:
     import openpyxl  # Slow to import, and most lists are text.
+    from openpyxl.reader.excel import ExcelReader
 
     strays: list[str] = []
     try:
         _check_size(file, content)
         with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter here.
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            sheets = {each.title: each for each in book.worksheets}
+            (reader := ExcelReader(io.BytesIO(content), read_only=True, data_only=True)).read()
+            sheets = {each.title: each for each in reader.wb.worksheets}
             rows = dict(_rows(file, sheets[chosen := _choose(file, sheets, sheet)], strays))
+            parts = {each.name: link.target for each, link in reader.parser.find_sheets()}
+            _fill_merged(rows, reader.archive.read(parts[chosen]))
             if _has_formulas(content):
                 written = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
                 _check_formulas(file, sheets[chosen], written[chosen])

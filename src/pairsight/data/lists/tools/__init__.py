@@ -96,17 +96,27 @@ def of_table(table: Table, dataset: DatasetSettings, lists: Lists) -> pd.DataFra
         return None
     if mot.is_mot(table):
         root = dataset.root_of("train")
-        return mot.from_table(table, root and os.path.expanduser(root))
+        return mot.from_table(table, root and os.path.expanduser(root), dataset.least_confidence)
     titles = {*map(name_key, table.head[0])}
     detected = {"detections", "maxconfidence"} <= titles or {"category", "conf"} <= titles
     return megadetector.from_csv(_under_titles(table)) if detected else None
 
 
-def _wanted(rows: pd.DataFrame, dataset: DatasetSettings) -> pd.Series:
+def wanted_boxes(
+    file: str, rows: pd.DataFrame, dataset: DatasetSettings, lists: Lists
+) -> pd.Series:
+    """By `kind` and `confidence`. Other things count only in a file that no detector wrote."""
     least = LEAST_CONFIDENCE if dataset.least_confidence is None else dataset.least_confidence
-    confidences = pd.to_numeric(rows.get("confidence", pd.Series(1, rows.index)), errors="coerce")
+    confidences = pd.to_numeric(
+        rows.get("confidence", pd.Series(None, rows.index)), errors="coerce"
+    )
     kinds = rows["kind"].mask(confidences < least, EMPTY)
-    usual = next((kind for kind in (ANIMAL, PERSON, OTHER) if (kinds == kind).any()), ANIMAL)
+    choices = ANIMAL, PERSON, *[OTHER] * bool(confidences.isna().all())
+    usual = next((kind for kind in choices if (kinds == kind).any()), ANIMAL)
+    if usual == PERSON and not dataset.finds():
+        lists.cautions.append(
+            f"{file} has no animal, so its people are taken. `--find animal` leaves them out."
+        )
     return kinds == (dataset.finds() or usual)
 
 
@@ -118,7 +128,7 @@ def as_table(file: str, rows: pd.DataFrame, dataset: DatasetSettings, lists: Lis
     paths = resolve_paths(map(str, rows["image"]), base, moved=True)
     rows = rows.assign(image=paths)
     if "kind" in rows:
-        wanted, failed = _wanted(rows, dataset), rows["kind"] == FAILED
+        wanted, failed = wanted_boxes(file, rows, dataset, lists), rows["kind"] == FAILED
         causes = rows[failed].reindex(columns=["image", "cause"]).itertuples()
         lists.problems += (
             Problem(file, n, f"{p}: the detector failed ({c})") for n, p, c in causes

@@ -15,17 +15,17 @@ _IMAGE_KEYS |= {"gps_lat_captured": "latitude", "gps_lon_captured": "longitude"}
 
 
 def _rows(content: Mapping[str, Any]) -> Iterator[Row]:
-    categories = {entry["id"]: entry for entry in content.get("categories", ())}
+    categories = {str(entry["id"]): entry for entry in content.get("categories", ())}
     annotations = defaultdict(list)
     for entry in content["annotations"]:
-        annotations[entry["image_id"]].append(entry)
+        annotations[str(entry["image_id"])].append(entry)
     for image in content["images"]:
         facts = scalars(image, "id", "license", "coco_url", "flickr_url")
         own = {_IMAGE_KEYS.get(key, key): value for key, value in facts.items()}
         own = {"image": own["image"]} | own
         yield own | {"kind": EMPTY}
-        for entry in (entry for entry in annotations[image["id"]] if not entry.get("iscrowd")):
-            category = categories.get(entry.get("category_id"), {})
+        for entry in (entry for entry in annotations[str(image["id"])] if not entry.get("iscrowd")):
+            category = categories.get(str(entry.get("category_id")), {})
             more = entry["attributes"] if isinstance(entry.get("attributes"), dict) else {}
             facts = scalars(more | entry)
             names = (facts[key] for key in IDENTITY_KEYS if facts.get(key) is not None)

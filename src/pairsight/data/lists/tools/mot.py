@@ -51,7 +51,8 @@ def _sequence(file: str, root: str | None) -> tuple[str, float]:
     ) > 0 else USUAL_RATE
 
 
-def from_table(table: Table, root: str | None) -> pd.DataFrame:
+def from_table(table: Table, root: str | None, least: float | None) -> pd.DataFrame:
+    """A detection's confidence has no fixed scale here, so there is no usual `least`."""
     cells = pd.DataFrame({n: table.texts(n) for n in range(table.width)}, table.cells.index)
     cells = cells[cells[0].map(name_key) != "frame"]
     numbers, (source, rate) = (
@@ -75,4 +76,6 @@ def from_table(table: Table, root: str | None) -> pd.DataFrame:
     rows["identity"] = cells[1].str.removesuffix(".0").where(tracked)
     # The truth marks what does not count with a 0, or from 2016 on with a class other than 1.
     ignored = tracked & ((numbers.get(6, 1) == 0) | ((table.width == 9) & (numbers.get(7, 1) > 1)))
+    if least is not None and 6 in numbers:
+        ignored |= ~tracked & (numbers[6] < least)
     return in_pixels(rows[~ignored])

@@ -10,7 +10,8 @@ from pairsight.errors import suggest
 from pairsight.settings import Added, PathText
 
 CUHK03_SPLITS = 20
-LEVELS = ("identity", "encounter", "camera", "side", "split", "other", "name")
+DATED = "identity+date"
+LEVELS = ("identity", "encounter", "camera", "side", "split", "other", "name", DATED)
 _SYNONYMS = {
     "individual": "identity",
     "date": "encounter",
@@ -36,7 +37,7 @@ def _levels(value: object) -> object:
     words = [_SYNONYMS.get(word.lower(), word.lower()) for word in words]
     for word in (word for word in words if word not in LEVELS):
         raise ValueError(f"'{word}' is no kind of level. {suggest(word, LEVELS)}")
-    if "identity" not in words and words[-1:] != ["name"]:
+    if not {"identity", DATED} & {*words} and words[-1:] != ["name"]:
         raise ValueError("one level must be `identity`, or the last must be `name`")
     return "/".join(words)
 
@@ -56,7 +57,8 @@ class ReidDataset(DatasetSettings):
     """Whether `val` and `test` are unseen individuals, or the later encounters of known ones."""
     levels: Annotated[str | None, BeforeValidator(_levels), Added(None)] = None
     """What each level of folders is, from the top, as in `other/identity/encounter`. The kinds are
-    those and `camera`, `side` and `split`. A last `name` takes identities from file names."""
+    those and `camera`, `side`, `split` and `identity+date`. A last `name` takes identities from
+    file names."""
     unknown_identity: Annotated[list[str] | None, BeforeValidator(_names), Added(None)] = None
     """The names that mean "not identified", in place of the usual ones. `false` for none."""
 

@@ -16,9 +16,9 @@ ODDS = 20
 
 def linked(shots: pd.DataFrame, scorer: Scorer, calibration: Mapping[str, Any]) -> pd.DataFrame:
     """`place` is each shot's row in the scorer, or negative."""
-    rows, least = shots["place"].to_numpy(), score_at(np.log(ODDS), calibration)
-    least = max(least, calibration["threshold"])
-    return with_crops_linked(shots, lambda a, b: scorer.scores(rows[a], rows[b]), least)
+    rows, likely = shots["place"].to_numpy(), calibration["threshold"]
+    sure = max(likely, score_at(np.log(ODDS), calibration))
+    return with_crops_linked(shots, lambda a, b: scorer.scores(rows[a], rows[b]), likely, sure)
 
 
 def frames_of(shots: pd.DataFrame) -> list[np.ndarray]:

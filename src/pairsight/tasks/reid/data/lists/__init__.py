@@ -1,13 +1,14 @@
 """Reads a re-identification dataset's lists, folders and records. No image is decoded."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from pairsight.data import legacy
-from pairsight.data.lists import Lists, add_rows
+from pairsight.data.lists import Lists, add_rows, placeholders
 from pairsight.data.lists.tools import is_listed_folder
 from pairsight.errors import UserError, some
 from pairsight.tasks.reid.data.lists import cuhk03, folders, layouts, names, pairs, tabular
@@ -98,9 +99,13 @@ def _without_placeholders(
 ) -> pd.DataFrame:
     chosen = {name.casefold() for name in given or ()}
 
+    listed = {*frame["identity"].unique()}
+
     def is_placeholder(name: str) -> bool:
         if given is None or not name:
-            return not name or names.is_placeholder(name)
+            parts = re.split(r"\s*[;,&+]\s*| (?:and|or) ", name)
+            several = len(parts) > 1 and listed.issuperset(parts)  # As in `Asha; Bora`.
+            return not name or several or placeholders.is_placeholder(name)
         return bool({name.casefold(), name.casefold().rpartition("/")[2]} & chosen)
 
     unknown = _those(frame, is_placeholder)

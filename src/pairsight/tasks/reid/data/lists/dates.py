@@ -10,7 +10,9 @@ _FULL = (
     rf"|{_DAY}[-_. ]{_DAY}[-_. ]{_YEAR}|{_DAY}[-_. ]?{_NAME}[-_. ]?{_YEAR}"
 )
 _FOLDER = re.compile(
-    rf"({_FULL}){_TIME}|({_YEAR}(?:[-_. ](?:{_MONTH}|{_NAME}))?|{_NAME}[-_. ]?{_YEAR})", re.I
+    rf"({_FULL}){_TIME}|({_YEAR}(?:[-_. ](?:{_MONTH}|{_NAME}))?|{_NAME}[-_. ]?{_YEAR}"
+    rf"|(?=\d\d.\d\d.\d\d\Z)(?:\d\d[-_.]{_MONTH}[-_.]\d\d|{_MONTH}[-_.]{_DAY}[-_.]\d\d))",
+    re.I,
 )
 _INSIDE = re.compile(rf"(?<!\d)({_FULL})(?:\d{{6}})?(?!\d)", re.I)
 _BELOW_YEAR = re.compile(rf"\d\d?|{_NAME}", re.I)
@@ -20,6 +22,19 @@ def dated_folder(name: str) -> str:
     """The day, month or year that is all of a folder's name, or ""."""
     match = _FOLDER.fullmatch(name)
     return re.sub(r"[_. ]", "-", match[1] or match[2]) if match else ""
+
+
+def without_date(name: str) -> tuple[str, str]:
+    """A name without the day, month or year at either end of it, and that date or ""."""
+    gaps = [gap.span() for gap in re.finditer("[-_ ]+", name)]
+    cuts = [(name[:a], name[b:]) for a, b in gaps] + [(name[b:], name[:a]) for a, b in gaps[::-1]]
+    dated = ((rest, date) for rest, end in cuts if rest and (date := dated_folder(end)))
+    return (name, "") if _FOLDER.fullmatch(name) else next(dated, (name, ""))
+
+
+def may_be_date(name: str) -> bool:
+    """As `210314` and `140321` may, which may be numbers too."""
+    return bool(re.fullmatch(r"\d\d(?:0[1-9]|1[0-2])\d\d", name))
 
 
 def is_month_or_day(name: str) -> bool:

@@ -62,8 +62,8 @@ def _no_identities(source: str, names: list[str], folders: Sequence[str]) -> Use
         start = next(filter(None, starts))
         advice += f" If a name's start, such as {start}, is the individual, set `levels: name`."
     elif len(set(folders)) > 1:
-        levels = "/".join(["identity"] * (folders[-1].count("/") + 1))
-        advice += f" If the folder {folders[-1]} is an individual, set `levels: {levels}`."
+        levels = Levels(folders).likeliest()
+        advice += f" If the folder {folders[-1]} names an individual, set `levels: {levels}`."
     return NoIdentities(f"{source}: names such as {example} give no identity. {advice}")
 
 

@@ -7,10 +7,17 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pairsight.data.lists.parts import split_named
+from pairsight.data.lists.placeholders import is_placeholder, is_placeholder_folder
 from pairsight.errors import UserError
-from pairsight.tasks.reid.data.lists.dates import dated_folder, full_date, is_month_or_day
-from pairsight.tasks.reid.data.lists.names import is_placeholder, is_placeholder_folder
-from pairsight.tasks.reid.data.lists.sides import FLANKS, side_named
+from pairsight.tasks.reid.data.lists.dates import (
+    dated_folder,
+    full_date,
+    is_month_or_day,
+    may_be_date,
+    without_date,
+)
+from pairsight.tasks.reid.data.lists.sides import FLANKS, side_named, without_side
+from pairsight.tasks.reid.data.settings import DATED
 
 LEAST_YEARS = 6
 """So many folders such as 2001, with no other level, are individuals' numbers."""
@@ -55,8 +62,11 @@ class Place(NamedTuple):
 
 def _place(parts: Parts, kinds: Sequence[str], shared: int) -> Place:
     """A folder that all images share is no placeholder, whatever its name."""
-    found = defaultdict(list)
+    found = defaultdict[str, list[str]](list)
     for depth, (part, kind) in enumerate(zip(parts, kinds, strict=False)):
+        if kind == DATED:
+            (part, date), kind = without_date(part), "identity"
+            found["encounter"] += [date] * bool(date)
         named = "identity" in kinds[: len(parts)]
         if depth >= shared and is_placeholder_folder(part) and (kind == "identity" or not named):
             found["identity"].append(part)
@@ -146,15 +156,18 @@ def _kinds(counts: Counter[Parts], shared: int) -> dict[Parts, list[str]]:
     return found
 
 
-def _without_dates(places: dict[str, Place]) -> dict[str, Place]:
-    """`K1_2019-05-01` is a visit of K1, if some individual then has two."""
-    cut = {}
+def _without_ends(places: dict[str, Place]) -> dict[str, Place]:
+    """`K1_2019-05-01` is a visit of K1 and `K1_L` its side, if some individual then has two."""
+    before, cut = {place.identity for place in places.values()}, {}
+    # Otherwise the letters may be a series.
+    sided = 2 * sum(bool(without_side(name)[1]) for name in before) > len(before)
     for folder, place in places.items():
-        name, date = place.identity[:-11], place.identity[-10:]
-        dated = name and place.identity[-11] in "-_ " and full_date(date) and not place.encounter
-        cut[folder] = place._replace(identity=name, encounter=full_date(date)) if dated else place
-    before, after = ({place.identity for place in own.values()} for own in (places, cut))
-    return cut if 1 < len(after) < len(before) else places
+        name, date = without_date(place.identity)
+        if full_date(date) and not place.encounter:
+            place = place._replace(identity=name, encounter=date)
+        name, side = without_side(place.identity)
+        cut[folder] = place._replace(identity=name, side=side) if side and sided else place
+    return cut if 1 < len({place.identity for place in cut.values()}) < len(before) else places
 
 
 class Levels:
@@ -168,7 +181,7 @@ class Levels:
             dict.fromkeys(counts, given.split("/")) if given else _kinds(counts, self.shared)
         )
         found = {folder: self._at(parts, self.kinds[parts]) for folder, parts in self.parts.items()}
-        found = found if given else _without_dates(found)
+        found = found if given else _without_ends(found)
         self.places = [found[folder] for folder in folders]
 
     def _at(self, parts: Parts, kinds: Sequence[str]) -> Place:
@@ -180,20 +193,38 @@ class Levels:
         nested = [tuple(home.split("/")) for home in homes - {""}]
         shared = len(os.path.commonprefix(nested))  # noqa: RUF071 (of tuples of names)
         doubted = _doubted({parts[shared:] for parts in nested} if len(nested) > 1 else ())
-        if not doubted and not self._few_with_many():
+        if doubted or self._few_with_many():
+            wanted = "/".join((*nested[0][:shared], *doubted))
+            found = [p for p, k in self.kinds.items() if self._at(p, k).identity == wanted]
+            readings = self._readings(parts := max(found or self.kinds, key=len))
+        elif parts := self._with_years(homes):
+            kinds = tuple(self.kinds[parts])
+            last = max(depth for depth, kind in enumerate(kinds) if kind == "identity")
+            readings = [(*kinds[:last], DATED, *kinds[last + 1 :]), kinds]
+        else:
             return
-        wanted = "/".join((*nested[0][:shared], *doubted))
-        found = (
-            p for p, k in self.kinds.items() if not doubted or self._at(p, k).identity == wanted
-        )
-        parts = max(found, key=len)
-        lines = [
-            f"  `levels: {'/'.join(k)}` {self._gives(parts, k)}" for k in self._readings(parts)
-        ]
+        lines = [f"  `levels: {'/'.join(k)}` {self._gives(parts, k)}" for k in readings]
         raise UserError(
             f"{source}: it is unclear which folders of {'/'.join(parts)} name an individual. Set "
             "`levels` to what each level is, from the top:\n" + "\n".join(lines)
         )
+
+    def _with_years(self, homes: Collection[str]) -> Parts:
+        """A folder such as `Asha 2020`, if those may be visits. `A-2001` may be one of a series."""
+        cut = {home: own for home in homes if (own := without_date(home))[1]}
+        names, dates = ({own[part] for own in cut.values()} for part in (0, 1))
+        if 2 * len(cut) <= len(homes) or not len(dates) <= len(names) < len(cut):
+            return ()
+        return next((p for p, k in self.kinds.items() if self._at(p, k).identity in cut), ())
+
+    def likeliest(self) -> str:
+        """For folders of which none seems to be an individual's: a value for `levels`."""
+        kinds = [*self.kinds[max(self.kinds, key=len)]]
+        names = [{parts[n] for parts in self.kinds if parts[n:]} for n in range(len(kinds))]
+        depth = max(range(len(kinds)), key=lambda n: (kinds[n] != "side", len(names[n])))
+        rests = {without_date(name)[0] for name in names[depth] if not dated_folder(name)}
+        kinds[depth] = DATED if 1 < len(rests) < len(names[depth]) else "identity"
+        return "/".join(kinds)
 
     def _few_with_many(self) -> bool:
         """Two or three groups of individuals that are numbered like years or tracks."""
@@ -244,8 +275,9 @@ def _doubted(homes: Collection[Parts]) -> Parts:
     def numbered(place: int) -> bool:
         return 2 * sum(bool(re.search(r"\d", parts[place])) for parts in nested) > len(nested)
 
-    # Groups are fewer than the individuals in each, or both are named in words.
-    grouped = len(nested) >= len(children) ** 2 or not numbered(-1)
-    echoed = numbered(-1) and all(parts[-1].startswith(parts[-2]) for parts in nested)
-    clear = grouped and not (repeated or echoed or numbered(-2))
+    # Groups are fewer than the individuals in each, or hold several that are named in words.
+    grouped = len(nested) >= len(children) * min(len(children), len(nested) if numbered(-1) else 3)
+    echoed = all(parts[-1].startswith(parts[-2]) for parts in nested)
+    dated = all(may_be_date(parts[-1]) for parts in nested)
+    clear = grouped and not (repeated or echoed or dated or numbered(-2))
     return () if clear else [*repeated, *divided][0]

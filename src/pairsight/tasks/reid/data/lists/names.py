@@ -15,20 +15,6 @@ NOBODY = ("", "")
 DISTRACTOR = r"(?:^|/)0000(?:_c\d+s\d|C\dT\d)[^/]*$"
 
 _JUNK = re.compile(r"0*-0*1|junk", re.IGNORECASE)
-_UNNAMED = (
-    r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle|photo|image|picture)s?"
-    r"|(?:un(?:known|id|identif(?:ied|iable)|named|label+ed|assigned|matched|sorted|classified"
-    r"|categori[sz]ed|certain|sure|processed)|(?:no|not)[-_ ]?(?:yet[-_ ])?(?:id|identified"
-    r"|id'?e?d|identifiable|match|sorted)|(?:to[-_ ]?(?:be[-_ ])?|needs?[-_ ])"
-    r"(?:sort|do|id|identif|check|review|match|label|process)(?:y|ied|l?ed|'d|ing)?"
-    r"|inbox|incoming|pending|trash|deleted|rejects|rejected|thumbnails|thumbs|duplicates"
-    r"|(?:bad|poor|low)[-_ ]quality|(?:new|untitled) folder)s?"
-    r"(?:[-_ (]+(?:[^\W\d_]{3,}|(?:19|20)\d\d)\)?)*"
-)
-_PLACEHOLDER_FOLDER = re.compile(rf"[-_!#@( ]*(?:\d\d?[-_. ]+)?(?:{_UNNAMED})[-_!) ]*", re.I)
-_PLACEHOLDER = re.compile(
-    r"n/a|tbd|\?+|-+|_{2,}|unk|none|null|(?-i:nan|NaN)|_*(?:new|misc|miscellaneous|others?)", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -65,16 +51,6 @@ IN_CAMERA_FOLDER = Pattern(
 # PRID and CUHK02 have several sets of camera folders, each with its own numbering.
 IN_CAMERA_SET = re.compile(r"/cam[^/]*/person_?(\d+)\.\w+$|(?:^|/)P\d/cam\d/(\d{3})_\d{5}\.\w+$")
 VIEW = re.compile(r"c\d{1,3}|view[-_ ]?\w|front(?:al)?|profile|back|side", re.I)
-
-
-def is_placeholder_folder(name: str) -> bool:
-    """All that lies below such a folder is unlabelled. `unknown 3` may be one individual."""
-    return bool(_PLACEHOLDER_FOLDER.fullmatch(name))
-
-
-def is_placeholder(identity: str) -> bool:
-    last = identity.rpartition("/")[2]
-    return bool(_PLACEHOLDER.fullmatch(identity)) or is_placeholder_folder(last)
 
 
 def is_junk(identity: str) -> bool:

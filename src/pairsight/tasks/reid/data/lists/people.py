@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from pairsight.data.lists import (
@@ -14,8 +15,9 @@ from pairsight.data.lists import (
     one_image_a_row,
     role_frame,
 )
-from pairsight.data.lists.columns import given_column, is_detail
+from pairsight.data.lists.columns import INDIVIDUAL, given_column, is_detail, refuse_rivals
 from pairsight.data.lists.reading import general_columns
+from pairsight.data.lists.times import DATE_PARTS, joined_date
 from pairsight.errors import UserError
 from pairsight.tasks.reid.data import encounters
 from pairsight.tasks.reid.data.lists import folders, sides
@@ -24,6 +26,7 @@ from pairsight.tasks.reid.data.lists.roles import IDENTITY_ROLES, has_column, on
 from pairsight.tasks.reid.data.settings import ReidDataset
 
 _NOT_KNOWN = ("NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "unknown", "-", "?")
+_DITTO = ('"', "''", "\u3003", "\u201d", "ditto", "as above", "same as above")
 _TRACKS = ("video", "clip", "track", "seq")
 
 
@@ -78,10 +81,28 @@ def _only_details(table: Table, columns: set[int]) -> bool:
     )
 
 
+def _check_identity_title(table: Table, lists: Lists) -> None:
+    """A `person` may be the observer, and a `class` the animal's age."""
+    title = table.title(table.roles["identity"])
+    if name_key(title) in ("person", "subject", *IDENTITY_ROLES[1].tiers()[1]):
+        refuse_rivals(table, IDENTITY_ROLES[1], INDIVIDUAL)
+        if table.width > len(table.roles):
+            lists.notes.append(f"{table.file}: '{title}' gives the identities.")
+
+
+def _with_whole_dates(table: Table) -> Table:
+    """A `day` beside a `year` and a `month` is only a part of the date."""
+    titles = {name_key(title): column for column, title in enumerate(table.names or ())}
+    if "date" in titles or not titles.keys() >= {*DATE_PARTS}:
+        return table
+    parts = zip(*(table.texts(titles[key]) for key in DATE_PARTS), strict=True)
+    return table.edited({titles["day"]: np.array([joined_date(*own) for own in parts], object)})
+
+
 def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
     image, identity, camera = IDENTITY_ROLES
     identity = replace(identity, may_be_empty=True)
-    table = one_image_a_row(table, (image, identity, BOX), dataset, lists)
+    table = one_image_a_row(_with_whole_dates(table), (image, identity, BOX), dataset, lists)
     given = only(dataset, *IDENTITY_ROLES, SPLIT, BOX)
     if in_paths := _names_the_paths(table, given):
         given = only(dataset, image, camera, SPLIT, BOX)
@@ -106,6 +127,8 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
     bare |= in_paths
     roles = [image, *[identity] * (not bare), camera, *timed, *sided, SPLIT, BOX]
     frame = role_frame(table, roles, given, lists, split)
+    if not bare and "identity" not in given.columns and table.names:
+        _check_identity_title(table, lists)
     for role in (camera, *timed, *sided):
         frame[role.name] = frame[role.name].mask(frame[role.name].isin(_NOT_KNOWN), "")
     for role in timed:
@@ -118,6 +141,8 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         lists.notes.append(f"{table.file}: '{table.title(table.roles['side'])}' gives the sides.")
     if frame.empty:
         return frame.assign(identity="")
+    if not bare and (repeats := frame["identity"].str.lower().isin(_DITTO)).any():
+        frame["identity"] = frame["identity"].mask(repeats).ffill().fillna("")
 
     if bare:
         listed = frame["camera"]

@@ -107,7 +107,7 @@ def _has_photos_of_one(table: Table, dataset: ReidDataset) -> bool:
         return not has(PAIR_ROLES[2])
     if any(keys[column] in PAIR_ROLES[2].name_keys() for column in flags):
         return False
-    if not (named := named or vague * has(identity)):
+    if not (named := named or vague * (has(identity) or not (flags or has(PAIR_ROLES[2])))):
         return False
     if flags and has(PAIR_ROLES[0]):
         raise UserError(
