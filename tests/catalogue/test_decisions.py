@@ -65,8 +65,8 @@ def test_a_merge_is_undone_long_afterwards(store):
 
 def test_a_decision_that_a_later_one_builds_on_stays(store):
     first = decide("name", sighting := sighting_of(store, "p02/5"), "p02")["decision"]
-    decide("name", sighting, "p03")
-    assert "Undo that one first" in refusal("catalogue", "undo", "lions", "--decision", first)
+    later = decide("name", sighting, "p03")["decision"]
+    assert f"Decision {later} builds" in refusal("catalogue", "undo", "lions", "--decision", first)
     assert name_of(store, sighting) == "p03"
 
 

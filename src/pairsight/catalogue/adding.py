@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,9 +16,8 @@ import pandas as pd
 from pairsight.backbones.graphs.session import usable_cores
 from pairsight.catalogue import matching
 from pairsight.catalogue.crops import crop_number, write_crop
-from pairsight.catalogue.decisions import confirm, made, root_of
-from pairsight.catalogue.journal import deciding
-from pairsight.catalogue.labels import with_labels
+from pairsight.catalogue.labels import UNDER_TWO_NAMES, with_labels
+from pairsight.catalogue.listed import take_facts, take_names
 from pairsight.catalogue.store import Store
 from pairsight.data import images, spool
 from pairsight.data.clips import FIND, has_clip_suffix
@@ -29,8 +27,8 @@ from pairsight.data.shapes import shapes_of
 from pairsight.detection.detector import overlaps
 from pairsight.detection.shots import time_text
 from pairsight.detection.sightings import with_best
-from pairsight.errors import UserError
-from pairsight.files import Json, file_digest
+from pairsight.errors import UserError, some
+from pairsight.files import Json, file_digest, file_stamp
 from pairsight.inference.inputs import read_shots
 from pairsight.progress import progress
 from pairsight.tasks.reid.data.settings import ReidDataset
@@ -59,14 +57,15 @@ class _Intake:
                     if not (header := images.header_of(path)):
                         images.decode(images.read_source(path))
                     assert header, "what decodes has a header"
-                    own = {"digest": file_digest(path), "path": self.store.stored_path(path)}
+                    own: Json = {"stamp": file_stamp(os.stat(path)), "digest": file_digest(path)}
+                    own |= {"path": self.store.stored_path(path)}
                     self.photos[path] = own | {"width": header.width, "height": header.height}
                 except (images.ImageError, OSError) as error:
                     self.refused[path] = str(error)
                 bar.update()
 
-    def known_sighting(self, shot: Any) -> int:
-        """The sighting that has this box already, or 0."""
+    def known_box(self, shot: Any) -> int:
+        """The one that is there already, or 0."""
         query = """SELECT boxes.* FROM boxes JOIN photos ON photos.id = photo
         WHERE digest = ? AND frame IS ?"""
         for box in self.store.rows(query, [self.photos[shot.path]["digest"], _plain(shot.frame)]):
@@ -75,7 +74,7 @@ class _Intake:
                 not (shot.box and own[0])
                 or overlaps(np.array([shot.box]), np.array([*filter(None, own)])).max() > SAME_BOX
             ):
-                return int(box["sighting"])
+                return int(box["id"])
         return 0
 
     def crop(self, shot: Any) -> Json | None:
@@ -111,12 +110,8 @@ class _Intake:
                 found[0]["id"] if found else store.insert("photos", own),
                 added + (not found),
             )
-            if (
-                found
-                and found[0]["path"] != own["path"]
-                and not _lies_at(store.path(found[0]["path"]), own["digest"])
-            ):
-                store.update("photos", found[0]["id"], {"path": own["path"]})
+            if found and (found[0]["path"] == own["path"] or not store.has_file(found[0])):
+                store.update("photos", found[0]["id"], own)
         return numbers, added
 
     def sighting(self, shots: list[Any], photos: dict[str, int], revision: int) -> int:
@@ -143,26 +138,6 @@ class _Intake:
                 "boxes", box | {"crop": shot.crop and crop_number(self.store, shot.crop)}
             )
         return number
-
-    def name(self, names: dict[int, str], who: str | None) -> int:
-        """A list names only what nobody has named."""
-        with deciding(self.store, "list", who) as decision:
-            for sighting, name in names.items():
-                root, row = made(self.store, name), self.store.row("sightings", sighting)
-                if row["state"] == "waiting":
-                    confirm(decision, sighting, root)
-                elif root_of(self.store, sighting) != root:
-                    self.lists.cautions.append(
-                        f"Sighting {sighting} is listed as '{name}', and stays as it was decided."
-                    )
-            decision.facts["count"] = len(decision.changes)
-        return len(decision.changes)
-
-
-def _lies_at(path: str, digest: str) -> bool:
-    with suppress(OSError):
-        return file_digest(path) == digest
-    return False
 
 
 def _shapes(store: Store, matcher: matching.Matcher | None) -> Json | None:
@@ -201,7 +176,7 @@ def _read(
         )
         intake.refused[path or problem.file] = cause
     for folder in filter(os.path.isdir, [] if dataset.find else paths):
-        clips = filter(has_clip_suffix, images.walk_images(folder, with_clips=True)[0])
+        clips = filter(has_clip_suffix, images.walk_images(folder, others=True)[0])
         intake.refused |= dict.fromkeys(clips, f"a clip. {FIND}")
     intake.read_files(list(dict.fromkeys([*shots["path"], *filter(os.path.isfile, lists.empty)])))
     shots = shots[shots["path"].isin([*intake.photos])]
@@ -209,7 +184,12 @@ def _read(
         (intake.photos[own.path]["digest"], own.image.removeprefix(own.path))
         for own in shots.itertuples()
     ]
-    return intake, shots[~pd.Series(keys, shots.index, object).duplicated()]
+    copies = pd.Series(pd.factorize(pd.Series(keys, dtype=object))[0], shots.index)
+    names_of = shots["identity"].mask(shots["identity"] == "").groupby(copies)
+    if (twice := names_of.transform("nunique") > 1).any():
+        lists.cautions.append(UNDER_TWO_NAMES.format(some(shots["image"][twice].tolist())))
+    shots = shots.assign(identity=names_of.transform("first").mask(twice).astype(object).fillna(""))
+    return intake, shots[~copies.duplicated()]
 
 
 def add(
@@ -230,8 +210,7 @@ def add(
         given = matching.copied(store, model) if model else None
         matcher = given or matching.current(store)
         intake, shots = _read(store, paths, dataset, names, _shapes(store, matcher))
-        shots = shots.assign(known=[*map(intake.known_sighting, shots.itertuples())])
-        listed = {int(s.known): s.identity for s in shots.itertuples() if s.known and s.identity}
+        shots = shots.assign(known=[*map(intake.known_box, shots.itertuples())])
         fresh = with_best(shots[shots["known"] == 0])
         fresh = _linked(store, intake.with_crops(fresh), matcher)
         kept = {*fresh["path"], *shots["path"][shots["known"] > 0]}
@@ -243,9 +222,14 @@ def add(
             photos, added = intake.photo_numbers(
                 [path for path in intake.photos if path not in failed]
             )
+            known = shots[shots["known"] > 0]
+            take_facts(store, known, who, intake.lists.cautions)
+            listed = [
+                (store.row("boxes", s.known)["sighting"], s.identity) for s in known.itertuples()
+            ]
             for own in members.values():
-                listed[intake.sighting(own, photos, revision)] = own[0].identity
-            named = intake.name({number: name for number, name in listed.items() if name}, who)
+                listed.append((intake.sighting(own, photos, revision), own[0].identity))
+            named = take_names(store, listed, who, intake.lists.cautions)
             store.set("layout", revision)
             store.set("find", dataset.find or store.setting("find"))
         spool.clear()

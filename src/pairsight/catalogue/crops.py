@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,8 +50,8 @@ def picture_reference(store: Store, path: bytes, frame: int | None) -> str:
 
 
 def reference_of(store: Store, box: Json) -> str:
-    """Of a row with `path`, `frame`, `corners` and `file`: in the photo, or else the crop."""
-    if box.get("file") and not os.path.isfile(store.path(box["path"])):
+    """Of a box with its photo's columns and its crop's `file`: in the photo, or else the crop."""
+    if box.get("file") and not store.has_file(box):
         return store.path(box["file"])
     whole = picture_reference(store, box["path"], box["frame"])
     return box_reference(whole, json.loads(box["corners"]), False) if box["corners"] else whole

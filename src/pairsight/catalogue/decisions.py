@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from pairsight.catalogue.journal import Decision, deciding, settle_roots
+from pairsight.catalogue.journal import Decision, deciding, set_aside, settle_roots
 from pairsight.catalogue.store import Stale, Store, among
 from pairsight.errors import UserError, suggest
 
@@ -20,7 +20,7 @@ Who = str | None
 
 
 def clean_name(text: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", text).split())
+    name = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).split())
     if not name or len(name) > MOST_NAME or re.search(r"[\0-\x1f\ud800-\udfff]", name):
         raise UserError(f"A name has 1 to {MOST_NAME} letters, digits or signs. Give another.")
     return name
@@ -48,16 +48,35 @@ def individual(store: Store, name: str) -> int:
     raise UserError(f"No individual is called '{name}'. {advice or 'Check the name.'}")
 
 
+def root_above(store: Store, number: int) -> int:
+    return int(store.row("individuals", number)["root"])
+
+
+def row_named(store: Store, name: str) -> int | None:
+    """Its own, even after a merge, so that its sightings come back when that is undone."""
+    found: int | None = store.value("SELECT id FROM individuals WHERE name = ?", [clean_name(name)])
+    return found
+
+
 def made(store: Store, name: str) -> int:
     """An individual's row stays, but counts only while a sighting has it."""
-    if not (root := _root_named(store, name)):
-        root = store.insert("individuals", {"name": clean_name(name)})
-        store.update("individuals", root, {"root": root})
-    return root
+    if not (number := row_named(store, name)):
+        number = store.insert("individuals", {"name": clean_name(name)})
+        store.update("individuals", number, {"root": number})
+    return number
+
+
+def earlier_names(store: Store) -> dict[str, int]:
+    """Those that were renamed, and that nobody has now."""
+    query = "SELECT changes FROM decisions WHERE kind = 'rename' AND undone IS NULL ORDER BY id"
+    changes = (own for text in store.column(query) for own in json.loads(text))
+    found = {before["name"]: number for _, number, before, _ in changes}
+    return {name: number for name, number in found.items() if not row_named(store, name)}
 
 
 def _check_typed(name: str) -> None:
-    from pairsight.tasks.reid.data.lists.names import is_junk, is_placeholder
+    from pairsight.data.lists.placeholders import is_placeholder
+    from pairsight.tasks.reid.data.lists.names import is_junk
 
     if is_placeholder(name := clean_name(name)) or is_junk(name):
         raise UserError(
@@ -74,8 +93,11 @@ def unused_name(store: Store) -> str:
 
 def _newcomer(store: Store, name: str | None) -> int:
     _check_typed(name := name or unused_name(store))
-    if _in_use(store, root := made(store, name)):
-        raise Stale(f"'{name}' is another individual's name. Give a new one.")
+    query = "SELECT name, root FROM individuals WHERE name = ? COLLATE NOCASE"
+    for other, root in store.run(query, [clean_name(name)]).fetchall():
+        if _in_use(store, root):
+            raise Stale(f"'{other}' is another individual's name. Give that, or a new one.")
+    root = root_above(store, made(store, name))
     return root
 
 
@@ -112,7 +134,7 @@ def name(
             decision.facts["kind"] = (
                 "move" if row["individual"] else "name" if _in_use(store, root) else "new"
             )
-            confirm(decision, sighting, root)
+            confirm(decision, sighting, made(store, name))
     return decision.number
 
 
@@ -213,10 +235,11 @@ def rename(store: Store, name: str, to: str, revision: int | None = None, who: W
         ):
             if holder["root"] != root and _in_use(store, holder["root"]):
                 raise UserError(f"'{to}' is taken. If the two are one individual, merge them.")
-            # Its own name before a merge, or one that no sighting has. The two change places.
-            decision.put("individuals", holder["id"], name=f"\n{holder['id']}")
+            decision.put("individuals", holder["id"], name=set_aside(holder))
             decision.put("individuals", root, name=to)
-            decision.put("individuals", holder["id"], name=old)
+            if holder["root"] == root:  # Its own name before a merge. The two change places.
+                decision.put("individuals", holder["id"], name=old)
+                decision.facts["other"] = holder["id"]
         if not decision.changes and old != to:
             decision.put("individuals", root, name=to)
     return decision.number

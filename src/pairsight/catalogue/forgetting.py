@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import zipfile
 from contextlib import suppress
@@ -10,50 +11,86 @@ from pathlib import Path
 import numpy as np
 
 from pairsight.catalogue.crops import reference_of
-from pairsight.catalogue.decisions import individual
+from pairsight.catalogue.decisions import individual, row_named
 from pairsight.catalogue.journal import Decision
-from pairsight.catalogue.store import Store, among
+from pairsight.catalogue.store import UPLOADED, Store, among
 from pairsight.core import feature_cache
 from pairsight.data import images
 from pairsight.data.pictures import SIGNATURE, content_of
 from pairsight.data.shrinking import USUAL_SIDE
+from pairsight.errors import UserError
 from pairsight.files import Json, cache_folder
 
-_BOXES = """SELECT boxes.*, path, file FROM boxes JOIN photos ON photos.id = photo
+_BOXES = """SELECT boxes.*, path, stamp, digest, file FROM boxes JOIN photos ON photos.id = photo
 LEFT JOIN crops ON crops.id = crop WHERE sighting IN """
 MADE_OF_CROPS = (
     "results/_datasets/*/shards",
     "results/*/details",
     "results/*.html",
     "logs",
+    "checkpoints",
+    ".pairsight/digests",
     "confirmed.csv",
 )
 """In the project. A refit makes them again."""
 
 
-def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> set[int]:
-    """Without all that mentions these rows. Returns the crops of the boxes' earlier corners."""
-    crops, references = (
-        set(),
-        {"sighting": "sightings"}
-        | dict.fromkeys(("individual", "other", "merged_into"), "individuals"),
-    )
+def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> list[Json]:
+    """Without all that mentions these rows. Returns the states of the changes that it removes."""
+    references = dict.fromkeys(("individual", "other", "merged_into"), "individuals")
+    removed, references["sighting"] = list[Json](), "sightings"
 
     def mentions(values: Json | None) -> bool:
         return any((values or {}).get(key) in gone[table] for key, table in references.items())
 
     for row in store.rows("SELECT * FROM decisions"):
         kept = []
-        for table, number, *states in (changes := json.loads(row["changes"])):
-            if number in gone.get(table, ()) or any(map(mentions, states)):
-                crops |= {own.get("crop") for own in states if own}
+        for table, number, before, after in (changes := json.loads(row["changes"])):
+            if table == "sightings" and mentions(before):  # It was moved to another individual.
+                before = before | {"state": "waiting", "individual": None}
+            if number in gone.get(table, ()) or mentions(before) or mentions(after):
+                removed += filter(None, (before, after))
             else:
-                kept.append([table, number, *states])
+                kept.append([table, number, before, after])
+        if row["kind"] == "split" and row["individual"] in gone["individuals"]:
+            row |= {"kind": "part", "individual": None}
         if mentions(row) or not kept:
             store.run("DELETE FROM decisions WHERE id = ?", [row["id"]])
-        elif len(kept) < len(changes):
-            store.update("decisions", row["id"], {"changes": json.dumps(kept), "count": len(kept)})
-    return {crop for crop in crops if crop}
+        elif kept != changes:
+            own = {key: row[key] for key in ("kind", "individual")} | {"count": len(kept)}
+            store.update("decisions", row["id"], own | {"changes": json.dumps(kept)})
+    return removed
+
+
+def _erase_slips(store: Store, numbers: set[int]) -> None:
+    """Names that its sightings once had, as a mistyped one, and that nothing else mentions."""
+    changes = store.column("SELECT changes FROM decisions")
+    logged = {int(n) for text in changes for n in re.findall(r'"individuals?"[:,] (\d+)', text)}
+    uses = {
+        "sightings": ["individual"],
+        "rejections": ["individual"],
+        "individuals": ["merged_into"],
+        **{table: ["individual", "other"] for table in ("apart", "decisions")},
+    }
+    unused = (
+        f"id NOT IN (SELECT {key} FROM {table} WHERE {key})"
+        for table in uses
+        for key in uses[table]
+    )
+    store.run(
+        f"DELETE FROM individuals WHERE id IN {among(numbers - logged)} AND {' AND '.join(unused)}"
+    )
+
+
+def to_forget(store: Store, name: str) -> int:
+    """Also a name that only the history still has."""
+    row = store.row("individuals", row_named(store, name) or individual(store, name))
+    if (root := store.row("individuals", row["root"])) != row:
+        raise UserError(
+            f"'{name}' was merged into '{root['name']}'. To erase both, give that name. To erase "
+            "one, undo the merge first."
+        )
+    return int(row["id"])
 
 
 def _contents(store: Store, boxes: list[Json], crops: list[Json]) -> set[int]:
@@ -82,7 +119,7 @@ def forget(store: Store, name: str, revision: int | None = None) -> Json:
     """The user's own photos stay. One that was uploaded goes, unless it shows another too."""
     with store.lock("refit"), store.lock("matching"):
         with store.writing() as now:
-            root = Decision(store, now).seen("individuals", individual(store, name), revision)["id"]
+            root = Decision(store, now).seen("individuals", to_forget(store, name), revision)["id"]
             own = store.column("SELECT id FROM individuals WHERE root = ?", [root])
             sightings = store.column("SELECT id FROM named WHERE root = ?", [root])
             boxes = store.rows(_BOXES + among(sightings))
@@ -91,7 +128,8 @@ def forget(store: Store, name: str, revision: int | None = None) -> Json:
                 "sightings": {*sightings},
                 "boxes": {b["id"] for b in boxes},
             }
-            numbers = _cleaned_log(store, gone) | {box["crop"] for box in boxes if box["crop"]}
+            removed = _cleaned_log(store, gone)
+            numbers = {state["crop"] for state in (*removed, *boxes) if state.get("crop")}
             for statement in (
                 f"rejections WHERE individual IN {among(own)} OR sighting IN {among(sightings)}",
                 f"apart WHERE individual IN {among(own)} OR other IN {among(own)}",
@@ -101,6 +139,7 @@ def forget(store: Store, name: str, revision: int | None = None) -> Json:
                 "offers",
             ):
                 store.run(f"DELETE FROM {statement}")
+            _erase_slips(store, {own["individual"] for own in removed if own.get("individual")})
             unused = {
                 table: f"FROM {table} WHERE id IN {among(ids)} "
                 f"AND id NOT IN (SELECT {key} FROM boxes WHERE {key})"
@@ -113,13 +152,9 @@ def forget(store: Store, name: str, revision: int | None = None) -> Json:
             for rows in unused.values():
                 store.run(f"DELETE {rows}")
             _erase_cached(_contents(store, boxes, crops))
-            files = [crop["file"] for crop in crops] + [
-                os.fsdecode(photo["path"]) for photo in photos
-            ]
-            store.set(
-                "to_erase",
-                store.setting("to_erase", []) + [f for f in files if not os.path.isabs(f)],
-            )
+            paths = (os.fsdecode(photo["path"]) for photo in photos)
+            files = [*(crop["file"] for crop in crops), *filter(UPLOADED.fullmatch, paths)]
+            store.set("to_erase", store.setting("to_erase", []) + files)
             store.set("layout", now)
         finish_erasing(store)
     learnt = any(own["taken"] for own in store.setting("refits", []))

@@ -95,6 +95,39 @@ def deciding(store: Store, kind: str, who: str | None) -> Iterator[Decision]:
             decision.number = store.insert("decisions", row | decision.facts)
 
 
+def set_aside(individual: Json) -> str:
+    """For one that no sighting has, and whose name another needs."""
+    return f"{individual['name']} (earlier {individual['id']})"
+
+
+def _free_name(store: Store, name: str) -> None:
+    query = """SELECT * FROM individuals WHERE name = ?
+    AND NOT EXISTS (SELECT 1 FROM named WHERE named.root = individuals.root)"""
+    for holder in store.rows(query, [name]):
+        revised = {"name": set_aside(holder), "revision": store.setting("revision")}
+        store.update("individuals", holder["id"], revised)
+
+
+def _obstacle(store: Store, number: int, changes: list[Any]) -> str:
+    """The latest decision that has changed one of the same rows."""
+    rows = {(table, row) for table, row, *_ in changes}
+    query = "SELECT id, changes FROM decisions WHERE id > ? AND undone IS NULL ORDER BY id DESC"
+    for later, text in store.run(query, [number]).fetchall():
+        if any((table, row) in rows for table, row, *_ in json.loads(text)):
+            return f"Decision {later}"
+    return "A later decision"
+
+
+def _unmerge(store: Store, number: int, who: str | None) -> None:
+    """Two that have changed names since they were merged take their own again."""
+    settle_roots(store)
+    query = """SELECT decisions.id FROM decisions JOIN individuals a ON a.id = individual
+    JOIN individuals b ON b.id = other WHERE kind = 'rename' AND undone IS NULL
+    AND decisions.id > ? AND a.root != b.root ORDER BY 1 DESC"""
+    for rename in store.column(query, [number]):
+        undo(store, rename, who)
+
+
 def _take_back(
     undoing: Decision, table: str, number: int, before: Json | None, after: Json
 ) -> bool:
@@ -105,6 +138,8 @@ def _take_back(
     if before is None:
         store.run(f"DELETE FROM {table} WHERE id = ?", [number])
     else:
+        if "name" in before:
+            _free_name(store, before["name"])
         store.update(table, number, before)
     undoing.touch(table, number, found[0], before)
     return True
@@ -121,12 +156,13 @@ def undo(store: Store, number: int | None = None, who: str | None = None) -> int
             raise UserError("There is no decision to undo.")
         if (row := store.row("decisions", number))["undone"]:
             raise Stale(f"Decision {number} has been undone already.")
-        undoing, whole = Decision(store, revision), False
+        undoing, whole, changes = Decision(store, revision), False, json.loads(row["changes"])
         with suppress(sqlite3.IntegrityError):
-            whole = all(_take_back(undoing, *own) for own in reversed(json.loads(row["changes"])))
+            whole = all(_take_back(undoing, *own) for own in reversed(changes))
         if not whole:
-            raise Stale(f"A later decision builds on decision {number}. Undo that one first.")
+            later = _obstacle(store, number, changes)
+            raise Stale(f"{later} builds on decision {number}. Undo that one first.")
         if row["kind"] == "merge":
-            settle_roots(store)
+            _unmerge(store, number, who)
         store.update("decisions", number, {"undone": now(), "undone_by": signed(who)})
     return number

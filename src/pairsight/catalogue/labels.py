@@ -22,6 +22,7 @@ from pairsight.tasks.reid.data.settings import ReidDataset
 _OF_A_CAMERA = re.compile(
     r"dcim|\d{3}(?=\w*[a-z])\w{5}|(?:cam(?:era)?|site|station|trap|card|sd)[-_ ]?\w{1,4}", re.I
 )
+UNDER_TWO_NAMES = "These are listed under two names, and get neither: {}."
 ROLES = ("identity", "encounter", "side")
 
 
@@ -53,9 +54,7 @@ def _labels(source: str, dataset: ReidDataset, lists: Lists) -> pd.DataFrame:
     rows = rows[~rows["identity"].isin(found.meta["distractors"])].astype(object)
     rows = rows.drop_duplicates(["image", "identity"])
     if len(twice := rows["image"][rows.duplicated("image")]):
-        lists.cautions.append(
-            f"These are listed under two names, and get neither: {some([*twice])}."
-        )
+        lists.cautions.append(UNDER_TWO_NAMES.format(some([*twice])))
     if os.path.isdir(source) and len(rows):
         lists.cautions.append(
             f"The folders of {source} are taken as names ({some([*rows['identity'].unique()])}). "

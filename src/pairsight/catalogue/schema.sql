@@ -1,10 +1,12 @@
 CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- A file, known by its content. The path is bytes, and relative if the file lies in this folder.
+-- While its `stamp` holds, the file need not be read to know that it is the same.
 CREATE TABLE photos (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   digest TEXT NOT NULL UNIQUE,
   path BLOB NOT NULL,
+  stamp TEXT NOT NULL DEFAULT '',
   width INTEGER NOT NULL,
   height INTEGER NOT NULL
 );

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from filelock import FileLock
 
 from pairsight import formats
 from pairsight.errors import UserError
-from pairsight.files import Json, atomic_file
+from pairsight.files import Json, atomic_file, file_digest, file_stamp
 
 FILE = formats.CATALOGUE
+UPLOADED = re.compile(r"photos/[0-9a-f]{16}/.+")
+"""The paths of the page's own copies."""
 PATIENCE = 120
 """The seconds to wait for another writer."""
 
@@ -139,6 +142,15 @@ class Store:
 
     def path(self, stored: bytes | str) -> str:
         return os.path.join(self.folder, os.fsdecode(stored))
+
+    def has_file(self, photo: Json) -> bool:
+        """Whether it still lies at its `path`. Next month's card may have reused the name."""
+        with suppress(OSError):
+            path = self.path(photo["path"])
+            return photo["stamp"] == file_stamp(os.stat(path)) or photo["digest"] == file_digest(
+                path
+            )
+        return False
 
     def stored_path(self, path: str) -> bytes:
         whole = Path(os.path.abspath(path))

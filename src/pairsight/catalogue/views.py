@@ -27,6 +27,8 @@ SAYINGS = {
     "merge": "Merged {individual} into {other}",
     "apart": "{individual} and {other} are two individuals",
     "split": "Split {other} from {individual}",
+    "part": "Made {other} an individual of its own",
+    "facts": "Took times, places or cameras from a list, for {count} of the earlier sightings",
     "box": "Corrected a box of sighting {sighting}",
     "draw": "Drew a box, which is sighting {sighting}",
     "separate": "Made a frame a sighting of its own, {sighting}",

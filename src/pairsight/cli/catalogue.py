@@ -51,7 +51,7 @@ def _queue(store: Store, top: int, most: int | None = None) -> list[dict[str, An
     catch_up(store)
     offers = (queue := Queue(store)).offers(queue.order(most), top)
     queue.record(offers)
-    query = """SELECT sighting, crop, path, frame, corners, file FROM boxes
+    query = """SELECT sighting, crop, path, stamp, digest, frame, corners, file FROM boxes
     JOIN photos ON photos.id = photo LEFT JOIN crops ON crops.id = crop WHERE """
     crops = {candidate.crop for offer in offers for candidate in offer.candidates}
     known = {
@@ -246,7 +246,7 @@ def forget(
     """Erase an individual, with its crops and cached features. This cannot be undone."""
     from pairsight.catalogue import forgetting
 
-    root = decisions.individual(store := _opened(folder), name)
+    root = forgetting.to_forget(store := _opened(folder), name)
     count = store.value("SELECT count(*) FROM named WHERE root = ?", [root])
     if not yes:
         called = store.row("individuals", root)["name"]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pairsight.catalogue.exports.rows import Options, boxes, having
+from pairsight.catalogue.exports.rows import Options, at_posts, boxes, having, posts, without_file
 from pairsight.catalogue.journal import now, signed
 from pairsight.catalogue.store import Store
 from pairsight.data.clips import has_clip_suffix
@@ -44,7 +44,7 @@ def _rows(store: Store, options: Options) -> pd.DataFrame:
         raise UserError(
             f"'{options.zone}' is no time zone. Give the offset from UTC, as in +02:00."
         )
-    rows = having(boxes(store), options, "start", "latitude").sort_values("time", kind="stable")
+    rows = at_posts(having(boxes(store), options, "start", "latitude"), posts(store))
     rows["guessed"] = (rows["zone"] == "") & (not options.zone)
     if rows["guessed"].any():
         options.warnings.append(
@@ -53,6 +53,15 @@ def _rows(store: Store, options: Options) -> pd.DataFrame:
     rows["timestamp"] = [
         *map(time_text, rows["time"], rows["zone"].replace("", options.zone or "+00:00"))
     ]
+    rows = rows.sort_values(
+        "timestamp", key=lambda own: pd.to_datetime(own, utc=True), kind="stable"
+    )
+    if options.media and (absent := without_file(store, rows)).any():
+        raise UserError(
+            f"Some photos are no longer where they were added, such as "
+            f"{store.path(rows['path'][absent].iloc[0])}. Add them again from where they lie now, "
+            "or leave out `--media`."
+        )
     places = rows.groupby(["camera", "latitude", "longitude"]).ngroup() + 1
     rows["deploymentID"], rows["mediaID"] = (
         places.map("d{}".format),

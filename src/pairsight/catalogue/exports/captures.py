@@ -2,19 +2,20 @@
 
 import re
 from datetime import UTC, date, datetime, time
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pairsight.catalogue.exports.rows import Options, boxes, having
+from pairsight.catalogue.exports.rows import RADIUS, Options, at_posts, boxes, having, posts
 from pairsight.catalogue.store import Store
 from pairsight.catalogue.views import day
-from pairsight.errors import UserError
+from pairsight.errors import UserError, some
 from pairsight.files import write_text
 
 DAY, MOST_OCCASIONS = 86_400, 20_000
-RADIUS, FLATTENING = 6_378_137, 1 / 298.257223563
+FLATTENING = 1 / 298.257223563
 """Of WGS 84."""
 
 
@@ -67,39 +68,42 @@ def utm(latitudes: np.ndarray, longitudes: np.ndarray) -> tuple[np.ndarray, np.n
     return 500_000 + place.imag, 10_000_000 * south + place.real, f"{zone}{'S' if south else 'N'}"
 
 
-def _words(names: pd.Series, stand_in: str) -> list[str]:
-    """Each as one plain word of its own. secr parts its columns at spaces."""
-    words: dict[str, None] = {}
-    for name in names:
-        word = base = re.sub(r"[\W_]+", "-", name).strip("-") or stand_in
-        for number in range(2, len(words) + 3):
-            if word not in words and word not in ("NA", "NONE"):
-                break
-            word = f"{base}-{number}"
-        words[word] = None
-    return list(words)
+def _words(names: list[str], stand_in: str) -> list[str]:
+    """Each as one plain word of its own, for secr. A name that is one already stays as it is."""
+    bases = [re.sub(r"[\W_]+", "-", name).strip("-") or stand_in for name in names]
+    words, taken = dict[int, str](), {"NA", "NONE"}
+    for place in sorted(range(len(names)), key=lambda n: bases[n] != names[n]):
+        numbered = (f"{bases[place]}-{number}" for number in count(2))
+        words[place] = next(word for word in chain([bases[place]], numbered) if word not in taken)
+        taken.add(words[place])
+    return [words[place] for place in range(len(names))]
+
+
+def _write_traps(file: Path, places: pd.DataFrame) -> None:
+    x, y, zone = utm(places["latitude"].to_numpy(), places["longitude"].to_numpy())
+    lines = [f"# Detector X Y (metres, UTM zone {zone} on WGS 84)"]
+    lines += map("{} {:.0f} {:.0f}".format, places["detector"], x, y)
+    if file.exists() and not {*file.read_text("utf-8", "replace").splitlines()} <= {*lines}:
+        raise UserError(
+            f"{file} has lines that this export would remove, such as cameras that you added. "
+            "Give the export another name."
+        )
+    write_text(file, "\n".join([*lines, ""]))
 
 
 def write_secr(store: Store, file: Path, options: Options) -> list[Path]:
     """The captures, and beside them the places at which any sighting was made."""
     rows, remark = _with_occasions(store, options, "latitude")
-    query = """SELECT round(latitude, 5) AS north, round(longitude, 5) AS east,
-    min(camera) AS camera FROM sightings WHERE latitude NOT NULL GROUP BY 1, 2 ORDER BY 3, 1, 2"""
-    places = pd.DataFrame(store.rows(query))
-    x, y, zone = utm(places["north"].to_numpy(), places["east"].to_numpy())
-    places["detector"] = _words(places["camera"], "place")
-    spots = (
-        "SELECT id AS sighting, round(latitude, 5) AS north, round(longitude, 5) AS east FROM named"
-    )
-    rows = (
-        rows.astype({"sighting": int})
-        .merge(pd.DataFrame(store.rows(spots)))
-        .merge(places.drop(columns="camera"))
-    )
-    names = rows["identity"].drop_duplicates().sort_values()
-    rows["identity"] = rows["identity"].map(
-        dict(zip(names, _words(names, "individual"), strict=True))
-    )
+    places = (every := posts(store)).sort_values(["camera", "latitude", "longitude"])
+    places = places.drop_duplicates(["latitude", "longitude"])
+    places["detector"] = _words(places["camera"].tolist(), "place")
+    _write_traps(traps := file.with_stem(f"{file.stem}-traps"), places)
+    rows = at_posts(rows, every).merge(places.drop(columns="camera"))
+    names = sorted({*rows["identity"]})
+    words = dict(zip(names, _words(names, "individual"), strict=True))
+    rows["identity"] = rows["identity"].map(words)
+    if others := [f"{word} is {name}" for name, word in words.items() if word != name]:
+        options.warnings.append(f"secr needs plain words for names: {some(others)}.")
     captures = (
         rows[["identity", "occasion", "detector"]]
         .drop_duplicates()
@@ -109,10 +113,5 @@ def write_secr(store: Store, file: Path, options: Options) -> list[Path]:
         f"1 {name} {occasion} {detector}\n" for name, occasion, detector in captures.to_numpy()
     )
     write_text(file, f"# Session ID Occasion Detector ({remark})\n{''.join(lines)}")
-    lines = (
-        f"{name} {a:.0f} {b:.0f}\n" for name, a, b in zip(places["detector"], x, y, strict=True)
-    )
-    traps = file.with_stem(f"{file.stem}-traps")
-    write_text(traps, f"# Detector X Y (metres, UTM zone {zone} on WGS 84)\n{''.join(lines)}")
     options.warnings.append(f"There are {remark}. Add to {traps.name} the cameras that saw nobody.")
     return [file, traps]

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from pairsight.catalogue.store import Store
 from pairsight.errors import UserError
@@ -11,10 +13,12 @@ from pairsight.errors import UserError
 _BOXES = """
 SELECT boxes.id AS box, sighting, identity, root, coalesce(boxes.time, named.time) AS time,
        named.time AS start, zone, latitude, longitude, camera, side, visit, frame, corners, columns,
-       file, path, digest, photos.width, photos.height
+       file, path, stamp, digest, photos.width, photos.height
 FROM named JOIN boxes ON sighting = named.id JOIN photos ON photos.id = photo
 LEFT JOIN crops ON crops.id = crop ORDER BY sighting, boxes.id
 """
+RADIUS, WANDER = 6_378_137, 20
+"""In metres: of the earth by WGS 84, and of a GPS that stands still."""
 NEEDS = {"start": "a time", "latitude": "a place"}
 
 
@@ -38,6 +42,32 @@ def boxes(store: Store) -> pd.DataFrame:
         map(tuple, found), columns=[own[0] for own in found.description], dtype=object
     )
     return rows.astype(dict.fromkeys(("time", "start", "latitude", "longitude"), float))
+
+
+def without_file(store: Store, rows: pd.DataFrame) -> pd.Series:
+    photos = rows.drop_duplicates("digest")[["path", "stamp", "digest"]].to_dict("records")
+    return rows["digest"].isin([own["digest"] for own in photos if not store.has_file(own)])
+
+
+def posts(store: Store) -> pd.DataFrame:
+    """By sighting, its `camera` and place. A camera keeps its place while its GPS wanders."""
+    query = "SELECT id, camera, latitude, longitude FROM sightings WHERE latitude NOT NULL"
+    rows = pd.DataFrame(store.rows(f"{query} ORDER BY id")).set_index("id")
+    places = rows[["latitude", "longitude"]].to_numpy()
+    (north, east), first = np.radians(places).T, np.full(len(rows), -1)
+    globe = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    tree = KDTree(RADIUS * np.column_stack([*globe, pd.factorize(rows["camera"])[0]]))
+    for row, camera in enumerate(rows["camera"]):
+        if first[row] < 0:
+            near = np.array(tree.query_ball_point(tree.data[row], WANDER if camera else 1))
+            first[near[first[near] < 0]] = row
+    return rows.assign(latitude=places[first, 0], longitude=places[first, 1])
+
+
+def at_posts(rows: pd.DataFrame, posts: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(
+        **{key: rows["sighting"].map(posts[key]) for key in ("latitude", "longitude")}
+    )
 
 
 def having(rows: pd.DataFrame, options: Options, *columns: str) -> pd.DataFrame:

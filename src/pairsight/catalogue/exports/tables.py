@@ -1,13 +1,14 @@
 """Sightings and pairs, as lists that Pairsight reads too."""
 
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
 
 from pairsight.catalogue.crops import reference_of
-from pairsight.catalogue.exports.rows import Options, boxes
+from pairsight.catalogue.exports.rows import Options, boxes, without_file
 from pairsight.catalogue.store import Store
 from pairsight.data.lists import name_key
 from pairsight.detection.shots import time_text
@@ -17,14 +18,28 @@ CORNERS = ["left", "top", "right", "bottom"]
 NEIGHBOURS, AGAINST = 9, 3
 """A sighting is paired with so many others of its individual, or of one that it is not."""
 _FIRST_BOXES = """
-SELECT sighting, coalesce(root, 0) AS root, path, frame, corners, file, min(boxes.id)
+SELECT sighting, coalesce(root, 0) AS root, path, stamp, digest, frame, corners, file,
+       min(boxes.id)
 FROM boxes JOIN crops ON crops.id = crop JOIN photos ON photos.id = photo
 LEFT JOIN named ON named.id = sighting GROUP BY sighting
 """
 
 
+def _without_replaced(store: Store, rows: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """The crop stands for a photo whose path now leads to another picture."""
+    present = rows["path"].map(lambda path: os.path.exists(store.path(path))).astype(bool)
+    if (replaced := present & without_file(store, rows)).any():
+        options.warnings.append(
+            f"{rows['digest'][replaced].nunique():,} photos have been changed or replaced, so the "
+            "catalogue's crops stand for them. Add the originals again from where they lie now."
+        )
+        rows.loc[replaced, "path"] = rows["file"]
+        rows.loc[replaced, ["frame", "corners"]] = None
+    return rows[rows["path"].notna()].reset_index(drop=True)
+
+
 def write_sightings(store: Store, file: Path, options: Options) -> list[Path]:
-    rows = boxes(store)
+    rows = _without_replaced(store, boxes(store), options)
     rows["path"], rows["time"] = (
         rows["path"].map(store.path),
         [*map(time_text, rows["time"], rows["zone"])],

@@ -24,7 +24,7 @@ from pairsight.catalogue.web.jobs import Jobs
 from pairsight.data import images
 from pairsight.data.clips import has_clip_suffix
 from pairsight.errors import UserError
-from pairsight.files import Json, file_digest, to_json
+from pairsight.files import Json, to_json
 
 STATIC = Path(__file__).with_name("static")
 TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -87,7 +87,8 @@ def _add_files(app: FastAPI, store: Store, token: str) -> None:
     @app.get("/photos/{number}")
     def photo(number: int, frame: Number | None = None, small: bool = False) -> Response:
         row, side = store.row("photos", number), THUMBNAIL_SIDE if small else PICTURE_SIDE
-        if file_digest(path := store.path(row["path"])) != row["digest"]:
+        path = store.path(row["path"])
+        if not store.has_file(row):
             raise UserError(f"{path} is no longer the photo that was added.")
         reference = picture_reference(
             store, row["path"], (frame or 0) if has_clip_suffix(path) else None

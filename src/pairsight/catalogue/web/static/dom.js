@@ -28,7 +28,9 @@ export const percent = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" 
 // With a `key`, pressing that does what the button does.
 export function button(label, onclick, { kind, key, ...rest } = {}) {
   const hint = key && h("kbd", { "aria-hidden": "true" }, key);
-  const attributes = { type: "button", onclick, "aria-keyshortcuts": key, ...rest };
+  // After a click with the mouse, Enter must not press this button again.
+  const onmousedown = key && ((event) => event.preventDefault());
+  const attributes = { type: "button", onclick, onmousedown, "aria-keyshortcuts": key, ...rest };
   return h(kind ? `button.${kind}` : "button", attributes, h("span", null, label), hint);
 }
 

@@ -4,6 +4,9 @@ import { placeChart, timeChart } from "./charts.js?token=TOKEN";
 import { button, counted, dialog, emptyState, field, h, link, pager, toast } from "./dom.js?token=TOKEN";
 import { where } from "./review.js?token=TOKEN";
 
+// Notes that are typed and not yet saved outlast another decision.
+const drafts = new Map();
+
 function ask(title, label, hint, input, body, extra) {
   dialog(title, [field("Name", input), extra, h("p.soft", null, hint)], label, () => decide(body(input.value)));
 }
@@ -32,11 +35,15 @@ export async function individualScreen(_, id, page = 0) {
     if (!sightings.length) throw new Error("First tick the sightings that show another individual.");
     ask(`Split off ${counted(sightings.length, "sighting")}`, "Split", "Leave it empty for a number.", h("input", { maxlength: 200 }), (text) => ({ kind: "split", ...of, sightings, text }));
   });
-  const notes = h("textarea", { rows: 2, maxlength: 10000 }, own.notes);
+  const oninput = () => drafts.set(own.id, notes.value);
+  const notes = h("textarea", { rows: 2, maxlength: 10000, oninput }, drafts.get(own.id) ?? own.notes);
   // The text is shown again if someone else was first.
-  const save = () => attempt(() => decide({ kind: "note", ...of, text: notes.value }).catch((error) => {
-    throw new Error(`${error.message} You wrote: ${notes.value}`);
-  }));
+  const save = () => attempt(() => {
+    drafts.delete(own.id);
+    return decide({ kind: "note", ...of, text: notes.value }).catch((error) => {
+      throw new Error(`${error.message} You wrote: ${notes.value}`);
+    });
+  });
   const tiles = own.pictures.map((picture, index) => h("div.card.tile", null,
     h("a", { href: `#review/${picture.sighting}` }, thumbnail(picture.crop, `Open sighting ${picture.sighting}`)),
     h("label.row", null, ticks[index], h("small", null, where(picture, "\n")))));
