@@ -50,8 +50,9 @@ def test_a_list_corrects_times_and_places_and_that_can_be_undone():
 
     listed("path,time,latitude,longitude", "p00/0.png,2014-03-01 06:00,1.5,35")
     listed("path,time,latitude,longitude", "p00/0.png,2024-03-01 06:00,-1.5,35")
-    run("add", "p00/0.png")
+    run("add", "p00/0.png"), listed("path,date", "p00/0.png,2024-03-01")
     assert exported() == ["2024-03-01T06:00:00", -1.5]
+    assert not run("add", "out.csv")["warnings"]
     run("undo")
     assert exported() == ["2014-03-01T06:00:00", 1.5]
 
@@ -120,6 +121,7 @@ def test_a_wandering_gps_is_one_detector_and_added_traps_are_kept():
     run("export", "c.txt", "--as", "secr"), run("export", "c.txt", "--as", "secr")
     traps = Path("c-traps.txt")
     assert traps.read_text().splitlines()[1:] == ["a 500000 0"]
+    listed(header, "p00/0.png,2026-03-01 01:00+03:00,a,1,3"), run("export", "c.txt", "--as", "secr")
     traps.write_text(edited := traps.read_text() + "b 500900 0\n")
     assert "cameras that you added" in refusal(
         "catalogue", "export", "lions", "c.txt", "--as", "secr"
@@ -156,3 +158,19 @@ def test_forget_erases_mistyped_and_unused_names_but_not_others_decisions(lions)
 def test_forget_does_not_take_a_merged_name_for_the_whole():
     run("merge", "Ann", "Bob")
     assert "merged into 'Bob'" in refusal("catalogue", "forget", "lions", "Ann", "--yes")
+
+
+def test_undo_goes_on_past_a_forgotten_name(lions):
+    listed("path,category", "p02/0.png,person")
+    run("name", 5, "Ann"), run("name", 5, "Bob"), run("name", 5, "Cy"), run("name", 3, "Ann")
+    run("forget", "Bob", "--yes"), run("undo"), run("undo")
+    assert named()[5] == "Ann" and b"Bob" not in lions.file.read_bytes()
+    run("undo")
+    assert 5 not in named()
+
+
+def test_renames_are_undone_out_of_order(lions):
+    run("add", "p02/0.png"), run("name", 5, "Dee")
+    decisions.rename(lions, "Bob", "Cy"), decisions.rename(lions, "Dee", "Bob")
+    run("undo", "--decision", 2), run("undo", "--decision", 3), run("undo")
+    assert named() == START

@@ -29,8 +29,16 @@ def test_a_rival_for_the_identity_is_refused_and_advised(header):
     assert {*names(columns={"identity": 3})} == NAMES
 
 
-@pytest.mark.parametrize("other", [lambda p, s: p, lambda p, s: 4 * p + s + 100])
-def test_a_number_for_each_individual_or_each_photo_is_no_rival(other):
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda p, s: p,
+        lambda p, s: 4 * p + s + 100,
+        lambda p, s: p // 3,
+        lambda p, s: p if s else "",
+    ],
+)
+def test_a_number_for_each_individual_photo_or_group_is_no_rival(other):
     write([(path, f"K{p}", other(p, s)) for path, p, s in shots()], "Photo,Person,Tag")
     assert {*names()} == NAMES
 
@@ -63,6 +71,12 @@ def test_ditto_marks_and_merged_cells_repeat_the_name_above():
 def test_numbered_individuals_with_a_photo_of_each_side():
     rows = [(p + 1, path, path.replace(".", "r.")) for path, p, _ in shots()]
     assert names(write(rows, "ID,image_left,image_right")).value_counts().tolist() == [8] * 12
+
+
+@pytest.mark.parametrize("header", ["class,a,b", "id,img1,img2"])
+def test_two_words_beside_two_photos_are_no_individuals(header):
+    rows = [(["kin", "nonkin"][s % 2], path, path.replace(".", "r.")) for path, _, s in shots()]
+    assert "label" in refusal("check", write(rows, header))
 
 
 def test_a_day_beside_a_year_and_a_month_is_a_date():
@@ -105,6 +119,8 @@ def facts(*rows):
     [
         *({"Date": "2021-03-14", "Time": t} for t in ("0930", "930", "9.30", "09h30", "9:30 AM")),
         {"Year": "2021", "Month": "3", "Day": "14", "Time": "09:30"},
+        {"Year": "21", "Month": "3", "Day": "14", "Time": "09:30"},
+        {"Time": "20210314093000"},
         {"Date": "14/03/21", "Time": "09:30"},
         {"Date": "March 14, 2021", "Time": "09:30"},
     ],
@@ -120,6 +136,12 @@ def test_each_form_gives_one_time(row):
 def test_a_mistyped_or_unclear_date_gives_no_time_and_says_so(date):
     found, cautions = facts({"Date": date})
     assert found["time"].isna().all() and len(cautions) == 1
+
+
+def test_the_last_number_is_the_year_if_it_varies_less():
+    found, _ = facts({"Date": "25-03-24"}, {"Date": "26-03-24"})
+    assert time_text(found["time"][1]) == "2024-03-26T00:00:00"
+    assert facts({"Date": "2024-03-01", "Time": "0.25"})[0]["time"].isna().all()
 
 
 @pytest.mark.parametrize(

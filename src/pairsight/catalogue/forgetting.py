@@ -7,6 +7,7 @@ import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,10 @@ MADE_OF_CROPS = (
 """In the project. A refit makes them again."""
 
 
+def _count(changes: list[list[Any]]) -> int:
+    return len({number for table, number, *_ in changes if table == "sightings"}) or 1
+
+
 def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> list[Json]:
     """Without all that mentions these rows. Returns the states of the changes that it removes."""
     references = dict.fromkeys(("individual", "other", "merged_into"), "individuals")
@@ -43,11 +48,16 @@ def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> list[Json]:
     def mentions(values: Json | None) -> bool:
         return any((values or {}).get(key) in gone[table] for key, table in references.items())
 
-    for row in store.rows("SELECT * FROM decisions"):
+    earlier = dict[int, Json]()
+    for row in store.rows("SELECT * FROM decisions ORDER BY id"):
         kept = []
         for table, number, before, after in (changes := json.loads(row["changes"])):
-            if table == "sightings" and mentions(before):  # It was moved to another individual.
-                before = before | {"state": "waiting", "individual": None}
+            if table == "sightings" and "individual" in after:
+                # One that has moved on goes back to where it was before it had this name.
+                if mentions(before):
+                    before = before | earlier.get(number, {"state": "waiting", "individual": None})
+                if mentions(after) and not row["undone"]:
+                    earlier[number] = before
             if number in gone.get(table, ()) or mentions(before) or mentions(after):
                 removed += filter(None, (before, after))
             else:
@@ -57,7 +67,7 @@ def _cleaned_log(store: Store, gone: dict[str, set[int]]) -> list[Json]:
         if mentions(row) or not kept:
             store.run("DELETE FROM decisions WHERE id = ?", [row["id"]])
         elif kept != changes:
-            own = {key: row[key] for key in ("kind", "individual")} | {"count": len(kept)}
+            own = {key: row[key] for key in ("kind", "individual")} | {"count": _count(kept)}
             store.update("decisions", row["id"], own | {"changes": json.dumps(kept)})
     return removed
 

@@ -133,6 +133,8 @@ def _take_back(
 ) -> bool:
     store = undoing.store
     found = store.rows(f"SELECT * FROM {table} WHERE id = ?", [number])
+    if found and "name" in after and found[0]["name"] == set_aside(found[0] | after):
+        after = after | {"name": found[0]["name"]}
     if not found or any(found[0][name] != value for name, value in after.items()):
         return False
     if before is None:

@@ -91,4 +91,9 @@ def with_labels(
         found["encounter"] != "", listed_values(rows["columns"].tolist(), "burst")
     )
     identities = found["identity"].map(lambda name: name and clean_name(name))
+    # A copy of the name would outlast a rename, and `forget`.
+    named = pd.DataFrame(rows["columns"][found["identity"] != ""].tolist())
+    listed = found["identity"][found["identity"] != ""].to_numpy()
+    copies = {title for title in named if (named[title] == listed)[named[title].notna()].all()}
+    rows["columns"] = [{k: own[k] for k in own if k not in copies} for own in rows["columns"]]
     return rows.assign(identity=identities, visit=visits, side=found["side"])

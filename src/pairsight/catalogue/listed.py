@@ -36,20 +36,21 @@ def take_facts(store: Store, shots: pd.DataFrame, who: str | None, cautions: lis
     with deciding(store, "facts", who) as decision:
         changed = set()
         for shot in shots.itertuples():
-            box, count = store.row("boxes", shot.known), len(decision.changes)
-            sighting, facts = store.row("sightings", box["sighting"]), dict[str, Any]()
-            columns = json.dumps(json.loads(box["columns"]) | shot.columns)
-            _put_changed(decision, "boxes", box, columns=columns)
-            if shot.listed_time and shot.time != box["time"]:
-                decision.put("boxes", box["id"], time=shot.time)
+            box, facts = store.row("boxes", shot.known), dict[str, Any]()
+            sighting, count = store.row("sightings", box["sighting"]), len(decision.changes)
+            if shot.listed_time and (shot.exact or day(shot.time) != day(box["time"])):
+                _put_changed(decision, "boxes", box, time=shot.time)
                 query = "SELECT min(time) FROM boxes WHERE sighting = ?"
                 start = store.value(query, [sighting["id"]])
-                facts |= {"time": start, "zone": shot.zone, "visit": day(start)}
+                facts |= {"time": start, "zone": shot.zone or sighting["zone"], "visit": day(start)}
             if shot.listed_place:
                 facts |= {"latitude": shot.latitude, "longitude": shot.longitude}
             facts |= {"camera": shot.camera} if shot.listed_camera else {}
             _put_changed(decision, "sightings", sighting, **facts)
-            changed |= {sighting["id"]} if len(decision.changes) > count else set()
+            if len(decision.changes) > count:
+                columns = json.dumps(json.loads(box["columns"]) | shot.columns)
+                _put_changed(decision, "boxes", box, columns=columns)
+                changed.add(sighting["id"])
         decision.facts["count"] = len(changed)
     if changed:
         cautions.append(f"{len(changed):,} earlier sightings now have the list's values.")

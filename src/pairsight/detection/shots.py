@@ -12,8 +12,7 @@ from pairsight.data import clips, images
 from pairsight.data.lists import Lists
 from pairsight.data.lists.circumstances import circumstances, listed_values, numbers
 from pairsight.data.lists.tools import wanted_boxes
-from pairsight.data.lists.tools.megadetector import CATEGORIES
-from pairsight.data.lists.tools.rows import kind_of
+from pairsight.data.lists.tools.megadetector import CATEGORIES, kind_on_a_card
 from pairsight.data.references import corners, frame_number, is_box, source_file, without_box
 from pairsight.data.settings import DatasetSettings
 from pairsight.detection.finding import to_search, with_boxes
@@ -35,8 +34,14 @@ def without_others(rows: pd.DataFrame, dataset: DatasetSettings, lists: Lists) -
     if not columns or "image" not in rows:
         return rows
     kinds, kept = listed_values(columns, "kind"), listed_values(columns, "verdict") != "empty"
-    if (detected := kinds != "").any() and kinds[detected].isin(CATEGORIES.values()).all():
-        found = {"kind": kinds.map(kind_of), "confidence": listed_values(columns, "confidence")}
+    detected = (
+        (kinds != "") & rows["image"].map(is_box) & (listed_values(columns, "identity") == "")
+    )
+    if detected.any() and kinds[detected].isin(CATEGORIES.values()).all():
+        found = {
+            "kind": kinds.map(kind_on_a_card),
+            "confidence": listed_values(columns, "confidence"),
+        }
         file = rows["file"][detected].iloc[0]
         kept[detected] &= wanted_boxes(file, pd.DataFrame(found)[detected], dataset, lists)
     pictures = rows["image"].map(without_box)
@@ -74,7 +79,8 @@ def _by_clock(shots: pd.DataFrame) -> pd.Series:
 def occasions(shots: pd.DataFrame, marks: pd.Series) -> pd.Series:
     """A list's numbers may start again for each camera and each day. These names do not."""
     marks = shots["file"].astype(object) + " " + shots["camera"].astype(object) + " " + marks
-    times = shots["time"].sort_values(kind="stable")
+    exact = shots["exact"].astype(bool).groupby(marks).transform("all")
+    times = shots["time"].where(exact, shots["time"] // 86400 * 86400).sort_values(kind="stable")
     runs = (times.groupby(marks).diff() > OCCASION_PAUSE).groupby(marks).cumsum()
     return marks + " " + runs.reindex(marks.index).map(str).astype(object)
 

@@ -61,7 +61,10 @@ def assert_individuals(frame, paths):
         (lambda p, s: "K{p}/{side}" if s else "K{p}/unknown", "side"),
         ("K{p}_2019-05-0{v}", "encounter"),
         ("{name}_2019050{v}", "encounter"),
-        ("{name}/1{v}.01.21", "encounter"),
+        (lambda p, s: f"{2019 + p // 4}_00{p % 4}", None),
+        (lambda p, s: f"{NAMES[p][0]}/{NAMES[p]}" if p else "B/Bee", None),
+        (lambda p, s: f"{NAMES[p // 2]} {'RLRLRLRLRKSD'[p]}", None),
+        (lambda p, s: f"herd/01_01_{p + 1:02}/cam{s}", "camera"),
         ("{name}_{LR}", "side"),
         ("{name}/{name} {side}", "side"),
         (lambda p, s: f"{2015 + p // 4}-0{p % 4 + 1}", None),
@@ -94,6 +97,7 @@ def test_other_levels_are_no_part_of_the_identity(form, column, listed):
         "{kind}/T{p}/take{v}",
         "{name}/{name} at {word}",
         "{name} 201{v}",
+        "{name}/1{v}.01.21",
         lambda p, s: f"{{name}}/{'abcdefghijkl'[p]}{'xy'[s // 2]}",
         lambda p, s: f"{{name}}/21{p + 1:02}1{s}",
         lambda p, s: "K{p}" if s else "K{p}/best",
@@ -118,6 +122,12 @@ def test_where_no_level_seems_an_individual_the_advice_works_when_pasted(form):
     ]
     assert_individuals(frame, paths)
     assert len({*frame["encounter"]}) == 2
+
+
+def test_individuals_that_go_by_sex_and_birthday_are_not_joined():
+    paths = tree(lambda p, s: f"{'MF'[p % 2]}_201905{p + 1:02}")
+    assert "`levels: identity` gives 12" in refusal("check", "all")
+    assert_individuals(read("all", levels="identity").frames["train"], paths)
 
 
 def test_groups_that_each_number_their_individuals_from_zero():

@@ -12,7 +12,7 @@ from pairsight.catalogue.exports.rows import RADIUS, Options, at_posts, boxes, h
 from pairsight.catalogue.store import Store
 from pairsight.catalogue.views import day
 from pairsight.errors import UserError, some
-from pairsight.files import write_text
+from pairsight.files import value_digest, write_text
 
 DAY, MOST_OCCASIONS = 86_400, 20_000
 FLATTENING = 1 / 298.257223563
@@ -81,14 +81,16 @@ def _words(names: list[str], stand_in: str) -> list[str]:
 
 def _write_traps(file: Path, places: pd.DataFrame) -> None:
     x, y, zone = utm(places["latitude"].to_numpy(), places["longitude"].to_numpy())
-    lines = [f"# Detector X Y (metres, UTM zone {zone} on WGS 84)"]
-    lines += map("{} {:.0f} {:.0f}".format, places["detector"], x, y)
-    if file.exists() and not {*file.read_text("utf-8", "replace").splitlines()} <= {*lines}:
-        raise UserError(
-            f"{file} has lines that this export would remove, such as cameras that you added. "
-            "Give the export another name."
-        )
-    write_text(file, "\n".join([*lines, ""]))
+    text = "".join(map("{} {:.0f} {:.0f}\n".format, places["detector"], x, y))
+    if file.exists():
+        title, _, earlier = file.read_text("utf-8", "replace").partition("\n")
+        if value_digest(earlier) not in title:
+            raise UserError(
+                f"{file} has been edited, perhaps for cameras that you added. Give the export "
+                "another name, or delete that file."
+            )
+    title = f"# Detector X Y (metres, UTM zone {zone} on WGS 84; checksum {value_digest(text)})"
+    write_text(file, f"{title}\n{text}")
 
 
 def write_secr(store: Store, file: Path, options: Options) -> list[Path]:

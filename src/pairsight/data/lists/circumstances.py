@@ -76,7 +76,7 @@ def numbers(texts: pd.Series) -> pd.Series:
 
 def _with_hemispheres(columns: Sequence[dict[str, str]], role: str) -> pd.Series:
     texts, sides = (listed_values(columns, own) for own in (role, f"{role} side"))
-    return texts.mask(texts != "", texts + sides.map(lambda side: side[:1]))
+    return texts.mask(texts != "", texts + sides.map(lambda side: side[:1] * side.isalpha()))
 
 
 def _degrees(texts: pd.Series, most: int, cautions: list[str]) -> pd.Series:

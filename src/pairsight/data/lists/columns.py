@@ -171,14 +171,18 @@ def _agree(table: Table, role: Role, one: int, other: int) -> bool:
 
 
 def refuse_rivals(table: Table, role: Role, titles: re.Pattern[str]) -> None:
-    """Refuse a list in which a free column with such a title tells other things than `role`'s."""
-    own, names = table.roles[role.name], table.names or []
-    rivals = [
-        c for c in _free(table, table.roles) if names and titles.fullmatch(name_key(names[c]))
-    ]
-    repeating = [c for c in rivals if 2 < len(table.distinct(c)[1]) < len(table.cells)]
-    if others := [column for column in repeating if not _agree(table, role, own, column)]:
-        raise _unclear(table, [role], [*others, own], ordered=True)
+    """Refuse a list in which a free column with such a title divides the values of `role`."""
+    own = table.roles[role.name]
+
+    def is_rival(column: int) -> bool:
+        pairs = np.column_stack([table.codes(own), table.codes(column)])
+        pairs = pairs[pairs.all(axis=1)]
+        ours, theirs = (len(np.unique(codes)) for codes in pairs.T)
+        return 2 < theirs < len(pairs) and len(np.unique(pairs, axis=0)) > 1.1 * ours
+
+    titled = (c for c in _free(table, table.roles) if titles.fullmatch(name_key(table.title(c))))
+    if rivals := [*filter(is_rival, titled)]:
+        raise _unclear(table, [role], [*rivals, own], ordered=True)
 
 
 def _holds_yes_no(table: Table, column: int) -> bool:

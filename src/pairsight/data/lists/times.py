@@ -10,7 +10,7 @@ YEARS = 1900, 2100
 _SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 """A date as a spreadsheet counts it, in days."""
 _ZONE = re.compile(r"(?<=\d\d:\d\d)(?::\d\d)?(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)$")
-_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3])[.h]?([0-5]\d)h?")
+_TIME_OF_DAY = re.compile(r"(?!0\.)([01]?\d|2[0-3])[.h]?([0-5]\d)h?")
 
 
 def _spelt_out(text: str) -> str:
@@ -26,6 +26,13 @@ def zone_of(text: str) -> str:
     return f"{found[1][:3]}:{found[1][-2:]}" if found[1][0] in "+-" else "+00:00"
 
 
+def _may_start_with_year(texts: list[str]) -> bool:
+    """As `21-03-14` may, unless the last number varies less than the first, as years do."""
+    found = [re.match(r"(\d\d)-(?:0\d|1[0-2])-([0-2]\d|3[01])(?!\d)", text) for text in texts]
+    firsts, lasts = ({own[part] for own in found if own} for part in (1, 2))
+    return bool(found) and all(found) and len(lasts) >= len(firsts)
+
+
 def clock(texts: pd.Series, cautions: list[str]) -> pd.Series:
     """Seconds, as the clock on the spot showed them. Day and month must be told apart."""
     texts = texts.map(lambda t: t[: found.start(1)].strip() if (found := _ZONE.search(t)) else t)
@@ -35,8 +42,7 @@ def clock(texts: pd.Series, cautions: list[str]) -> pd.Series:
         -1, 2
     )
     day_first, month_first = (pairs[:, 0] > 12).any(), (pairs[:, 1] > 12).any()
-    short = [re.match(r"\d\d-(\d\d)-(\d\d)(?!\d)", text) for text in texts if text]
-    year_first = short and all(own and own[1] <= "12" and own[2] <= "31" for own in short)
+    year_first = _may_start_with_year([text for text in texts if text])
     if year_first or (day_first == month_first and (pairs[:, 0] != pairs[:, 1]).any()):
         cautions.append(
             f"The list's dates may have the day or the {'year' if year_first else 'month'} first, "
@@ -66,7 +72,7 @@ def clock(texts: pd.Series, cautions: list[str]) -> pd.Series:
 
 def joined_date(year: str, month: str, day: str) -> str:
     parts = [part.removesuffix(".0").zfill(2) for part in (year, month, day) if part]
-    return "-".join(parts) if len(parts) == len(DATE_PARTS) else ""
+    return "20" * (len(year) <= 2) + "-".join(parts) if len(parts) == len(DATE_PARTS) else ""
 
 
 def joined_time(stamp: str, date: str, time: str) -> str:
@@ -76,7 +82,7 @@ def joined_time(stamp: str, date: str, time: str) -> str:
     if date and (short := _TIME_OF_DAY.fullmatch(time)):
         time = f"{short[1]}:{short[2]}"
     # Without a fraction, such a number may be the seconds of the day.
-    time = "" if time.isdigit() and (date or len(time) != len("20240331")) else _spelt_out(time)
+    time = "" if time.isdigit() and (date or len(time) not in (8, 12, 14)) else _spelt_out(time)
     start = time.partition(":")[0]
     if re.search(r"\d{4}|\d[-/]\d", start) or not (date or re.search(r"\d", time)):
         return time

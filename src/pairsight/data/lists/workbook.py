@@ -61,7 +61,10 @@ def _fill_merged(rows: dict[int, list[str]], xml: bytes) -> None:
     numbers = list(rows)
     for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml):
         left, top, _, bottom = range_boundaries(cells.decode())
-        if not (text := "".join(rows.get(top, [])[left - 1 : left])):
+        text = "".join(rows.get(top, [])[left - 1 : left])
+        # Without a title above it, it is a note beside the list.
+        above = (rows[number][left - 1 : left] for number in numbers[:HEAD_ROWS] if number < top)
+        if not text or (top > numbers[0] and not any(map(any, above))):
             continue
         for place in range(bisect(numbers, top), bisect(numbers, bottom)):
             if (row := rows[numbers[place]])[left - 1]:

@@ -105,14 +105,13 @@ def of_table(table: Table, dataset: DatasetSettings, lists: Lists) -> pd.DataFra
 def wanted_boxes(
     file: str, rows: pd.DataFrame, dataset: DatasetSettings, lists: Lists
 ) -> pd.Series:
-    """By `kind` and `confidence`. Other things count only in a file that no detector wrote."""
+    """By `kind` and `confidence`."""
     least = LEAST_CONFIDENCE if dataset.least_confidence is None else dataset.least_confidence
     confidences = pd.to_numeric(
         rows.get("confidence", pd.Series(None, rows.index)), errors="coerce"
     )
     kinds = rows["kind"].mask(confidences < least, EMPTY)
-    choices = ANIMAL, PERSON, *[OTHER] * bool(confidences.isna().all())
-    usual = next((kind for kind in choices if (kinds == kind).any()), ANIMAL)
+    usual = next((kind for kind in (ANIMAL, PERSON, OTHER) if (kinds == kind).any()), ANIMAL)
     if usual == PERSON and not dataset.finds():
         lists.cautions.append(
             f"{file} has no animal, so its people are taken. `--find animal` leaves them out."

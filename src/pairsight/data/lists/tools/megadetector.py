@@ -23,6 +23,11 @@ _NUMBERED = ("bbox1", "bbox2", "bbox3", "bbox4")
 _FILES = ("filepath", "imagepath", "file", "path", "image", "relativepath", "filename")
 
 
+def kind_on_a_card(name: str) -> str:
+    """A ranger's car is never what a camera trap was set for."""
+    return EMPTY if name == "vehicle" else kind_of(name)
+
+
 def _rows(entry: Row, categories: Mapping[str, str]) -> Iterator[Row]:
     own = {"image": entry["file"]} | scalars(
         entry, "file", "failure", "detections", "max_detection_conf"
@@ -33,7 +38,7 @@ def _rows(entry: Row, categories: Mapping[str, str]) -> Iterator[Row]:
     yield own | {"kind": EMPTY}
     for found in entry["detections"]:
         name = categories.get(category := str(found["category"]), category)
-        facts = {"kind": kind_of(name), "confidence": found["conf"]}
+        facts = {"kind": kind_on_a_card(name), "confidence": found["conf"]}
         facts["frame"] = found.get("frame_number", found.get("frame"))
         yield own | facts | boxed(found["bbox"])
 
@@ -84,4 +89,4 @@ def from_csv(rows: pd.DataFrame) -> pd.DataFrame | None:
         renamed[frame] = "frame"
     spare = [titles[key] for key in (*_FILES, "frame", "category") if key in titles]
     rows = rows.drop(columns=[title for title in spare if title not in renamed])
-    return rows.rename(columns=renamed).assign(kind=names.map(kind_of))
+    return rows.rename(columns=renamed).assign(kind=names.map(kind_on_a_card))

@@ -9,7 +9,7 @@ BOX = ("bbox_x", "bbox_y", "bbox_w", "bbox_h")
 UNITS = "units"
 ANIMAL, PERSON, OTHER, EMPTY, FAILED = "animal", "person", "other", "empty", "failed"
 _KINDS = {
-    **dict.fromkeys(("person", "people", "human", "humans", "pedestrian"), PERSON),
+    **dict.fromkeys(("person", "people", "human", "humans", "pedestrian", "face"), PERSON),
     **dict.fromkeys(("empty", "blank", "none", "nothing", "no animal", "background"), EMPTY),
     **dict.fromkeys(("vehicle", "car", "truck", "bicycle", "motorcycle", "bus", "outdoor"), OTHER),
     **dict.fromkeys(("accessory", "sports", "kitchen", "food", "furniture", "indoor"), OTHER),

@@ -103,7 +103,7 @@ def _without_placeholders(
 
     def is_placeholder(name: str) -> bool:
         if given is None or not name:
-            parts = re.split(r"\s*[;,&+]\s*| (?:and|or) ", name)
+            parts = re.split(r"\s*[;,&]\s*| (?:and|or) ", name)
             several = len(parts) > 1 and listed.issuperset(parts)  # As in `Asha; Bora`.
             return not name or several or placeholders.is_placeholder(name)
         return bool({name.casefold(), name.casefold().rpartition("/")[2]} & chosen)

@@ -10,9 +10,7 @@ _FULL = (
     rf"|{_DAY}[-_. ]{_DAY}[-_. ]{_YEAR}|{_DAY}[-_. ]?{_NAME}[-_. ]?{_YEAR}"
 )
 _FOLDER = re.compile(
-    rf"({_FULL}){_TIME}|({_YEAR}(?:[-_. ](?:{_MONTH}|{_NAME}))?|{_NAME}[-_. ]?{_YEAR}"
-    rf"|(?=\d\d.\d\d.\d\d\Z)(?:\d\d[-_.]{_MONTH}[-_.]\d\d|{_MONTH}[-_.]{_DAY}[-_.]\d\d))",
-    re.I,
+    rf"({_FULL}){_TIME}|({_YEAR}(?:[-_. ](?:{_MONTH}|{_NAME}))?|{_NAME}[-_. ]?{_YEAR})", re.I
 )
 _INSIDE = re.compile(rf"(?<!\d)({_FULL})(?:\d{{6}})?(?!\d)", re.I)
 _BELOW_YEAR = re.compile(rf"\d\d?|{_NAME}", re.I)
@@ -33,8 +31,8 @@ def without_date(name: str) -> tuple[str, str]:
 
 
 def may_be_date(name: str) -> bool:
-    """As `210314` and `140321` may, which may be numbers too."""
-    return bool(re.fullmatch(r"\d\d(?:0[1-9]|1[0-2])\d\d", name))
+    """As `210314` and `14.03.21` may, which may be numbers too."""
+    return bool(re.fullmatch(r"\d\d(?:0[1-9]|1[0-2])\d\d|\d\d([-_.])[0-3]\d\1\d\d", name))
 
 
 def is_month_or_day(name: str) -> bool:

@@ -19,6 +19,8 @@ from pairsight.tasks.reid.data.lists.dates import (
 from pairsight.tasks.reid.data.lists.sides import FLANKS, side_named, without_side
 from pairsight.tasks.reid.data.settings import DATED
 
+FEW_GROUPS = 3
+"""So few names may be those of sexes or species, whose individuals go by dates or numbers."""
 LEAST_YEARS = 6
 """So many folders such as 2001, with no other level, are individuals' numbers."""
 
@@ -159,11 +161,13 @@ def _kinds(counts: Counter[Parts], shared: int) -> dict[Parts, list[str]]:
 def _without_ends(places: dict[str, Place]) -> dict[str, Place]:
     """`K1_2019-05-01` is a visit of K1 and `K1_L` its side, if some individual then has two."""
     before, cut = {place.identity for place in places.values()}, {}
-    # Otherwise the letters may be a series.
-    sided = 2 * sum(bool(without_side(name)[1]) for name in before) > len(before)
+    letters = {name[-1].upper() for name in before if re.search(r"[-_ ][^\W\d]\Z", name)}
+    # Otherwise they may be a series, or initials.
+    sided = letters <= {*"LR"} and 2 * sum(bool(without_side(n)[1]) for n in before) > len(before)
+    dated = len({without_date(name)[0] for name in before}) > FEW_GROUPS
     for folder, place in places.items():
         name, date = without_date(place.identity)
-        if full_date(date) and not place.encounter:
+        if dated and full_date(date) and not place.encounter:
             place = place._replace(identity=name, encounter=date)
         name, side = without_side(place.identity)
         cut[folder] = place._replace(identity=name, side=side) if side and sided else place
@@ -212,8 +216,11 @@ class Levels:
     def _with_years(self, homes: Collection[str]) -> Parts:
         """A folder such as `Asha 2020`, if those may be visits. `A-2001` may be one of a series."""
         cut = {home: own for home in homes if (own := without_date(home))[1]}
+        # A year in front, as in `2019_001`, is mostly that of the birth or the first sighting.
+        cut = {h: own for h, own in cut.items() if h.startswith(own[0]) or full_date(own[1])}
         names, dates = ({own[part] for own in cut.values()} for part in (0, 1))
-        if 2 * len(cut) <= len(homes) or not len(dates) <= len(names) < len(cut):
+        series = len(dates) > len(names) and not all(map(full_date, dates))
+        if 2 * len(cut) <= len(homes) or series or not 1 < len(names) < len(cut):
             return ()
         return next((p for p, k in self.kinds.items() if self._at(p, k).identity in cut), ())
 
@@ -229,7 +236,10 @@ class Levels:
     def _few_with_many(self) -> bool:
         """Two or three groups of individuals that are numbered like years or tracks."""
         visits = {p.encounter for p in self.places if not full_date(p.encounter)}
-        return 1 < len({p.identity for p in self.places}) <= 3 and len(visits) > 2 * LEAST_YEARS
+        return (
+            1 < len({p.identity for p in self.places}) <= FEW_GROUPS
+            and len(visits) > 2 * LEAST_YEARS
+        )
 
     def _readings(self, parts: Parts) -> list[Parts]:
         """The likeliest first."""
@@ -275,9 +285,10 @@ def _doubted(homes: Collection[Parts]) -> Parts:
     def numbered(place: int) -> bool:
         return 2 * sum(bool(re.search(r"\d", parts[place])) for parts in nested) > len(nested)
 
-    # Groups are fewer than the individuals in each, or hold several that are named in words.
-    grouped = len(nested) >= len(children) * min(len(children), len(nested) if numbered(-1) else 3)
-    echoed = all(parts[-1].startswith(parts[-2]) for parts in nested)
+    # Groups are fewer than the individuals in each, or those are named in words.
+    worded = len(nested) >= 3 * len(children) or not any(parts[-1][0].islower() for parts in nested)
+    grouped = len(nested) >= len(children) ** 2 or (worded and not numbered(-1))
+    echoed = all(re.match(rf"{re.escape(parts[-2])}[\W\d_]", parts[-1]) for parts in nested)
     dated = all(may_be_date(parts[-1]) for parts in nested)
     clear = grouped and not (repeated or echoed or dated or numbered(-2))
     return () if clear else [*repeated, *divided][0]

@@ -141,7 +141,7 @@ def read_identities(table: Table, split: str, dataset: ReidDataset, lists: Lists
         lists.notes.append(f"{table.file}: '{table.title(table.roles['side'])}' gives the sides.")
     if frame.empty:
         return frame.assign(identity="")
-    if not bare and (repeats := frame["identity"].str.lower().isin(_DITTO)).any():
+    if not bare and (repeats := frame["identity"].isin(_DITTO)).any():
         frame["identity"] = frame["identity"].mask(repeats).ffill().fillna("")
 
     if bare:

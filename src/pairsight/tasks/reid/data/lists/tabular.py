@@ -91,6 +91,12 @@ def _lists_triplets(table: Table, dataset: ReidDataset) -> bool:
     return sum(map(bool, table.samples)) == 3
 
 
+def _is_numbered(table: Table, keys: list[str]) -> bool:
+    """Whether it has an `id`, and no column that could label a pair."""
+    others = [column for column in range(table.width) if column not in table.image_columns]
+    return "id" in keys and all(len(table.distinct(column)[1]) > 3 for column in others)
+
+
 def _has_photos_of_one(table: Table, dataset: ReidDataset) -> bool:
     """Whether a row of several images names an individual, and says nothing of a pair."""
     if not table.names or dataset.same_label or dataset.columns.keys() & _PAIR_NAMES:
@@ -107,7 +113,7 @@ def _has_photos_of_one(table: Table, dataset: ReidDataset) -> bool:
         return not has(PAIR_ROLES[2])
     if any(keys[column] in PAIR_ROLES[2].name_keys() for column in flags):
         return False
-    if not (named := named or vague * (has(identity) or not (flags or has(PAIR_ROLES[2])))):
+    if not (named := named or vague * (has(identity) or _is_numbered(table, keys))):
         return False
     if flags and has(PAIR_ROLES[0]):
         raise UserError(
