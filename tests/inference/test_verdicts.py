@@ -268,3 +268,37 @@ def test_a_query_is_encoded_once(easy, gallery, monkeypatch):
     easy[0].identify(gallery, known)
     easy[0].group(gallery)
     assert len(calls) == len({*calls}) == 40
+
+
+def test_misfiled_photos_cost_few_names_and_are_pointed_out(easy):
+    model, rows = easy
+    asked, known = [row[0] for row in rows[::4]], [row for n, row in enumerate(rows) if n % 4]
+    wrong = range(0, 90, 15)
+    for n in wrong:
+        known[n] = known[n][0], known[n + 7][1]
+    answer = model.identify(asked, listed(known))
+    named = [
+        (r["identity"], who)
+        for r, (_, who) in zip(answer["results"], rows[::4], strict=True)
+        if r["identity"]
+    ]
+    assert len(named) >= 21 and all(given == true for given, true in named)
+    problems = {
+        own["images"][0] for own in answer["catalogue_problems"] if own["kind"] == "misfiled"
+    }
+    assert {*map(os.path.abspath, problems)} <= {known[n][0] for n in wrong} and len(problems) >= 5
+
+
+def test_a_copy_does_not_vouch_for_a_wrong_label(easy):
+    model, rows = easy[0], [*easy[1]]
+    rows[5] = rows[5][0], rows[50][1]
+    found = model.review(listed([*rows, (smaller(rows[5][0], "again.png"), rows[50][1])]))
+    assert {own["row"] - 2 for own in found["suspects"] if own["likely"]} == {5, len(rows)}
+
+
+def test_an_export_of_a_fit_is_evaluated_as_the_fit_is(easy):
+    command("export", easy[0].stored.path, "--format", "onnx", "--output", "exported")
+    ours, theirs = (
+        model.evaluate(listed(easy[1])) for model in (easy[0], pairsight.load("exported"))
+    )
+    assert theirs["mAP"] == pytest.approx(ours["mAP"], abs=1e-3)

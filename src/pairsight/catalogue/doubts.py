@@ -95,7 +95,8 @@ def _duplicates(state: State) -> pd.DataFrame:
 def _wrong(state: State) -> pd.DataFrame:
     (known, roots), fair = state.known(), state.fair
     same = state.model["calibration"]["threshold"]
-    found = find_suspects(fair.scorer, known.rows, known.identities, same, ~known.judged)
+    given = ~known.judged, state.signatures[known.rows]
+    found = find_suspects(fair.scorer, known.rows, known.identities, same, *given)
     # An individual's only photo is a matter of two names.
     likely = (found.score >= found.likely) & (np.bincount(known.identities)[known.identities] > 1)
     places = np.flatnonzero(likely)[np.argsort(-found.score[likely], kind="stable")]

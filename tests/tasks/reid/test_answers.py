@@ -129,7 +129,8 @@ def test_one_individual_under_two_names_is_found_and_costs_the_others_nothing():
     identities[1] = 30
     stored, asked = np.sort(np.append(np.arange(0, 120, 4), 1)), np.arange(7, 120, 4)
     catalogue = catalogue_of(vectors, stored, identities, with_reference(0.5))
-    assert catalogue.trials.twins == [(0, 30)] and not catalogue.answers(asked, 1).verdicts.any()
+    assert catalogue.known.identities[catalogue.trials.twins].tolist() == [[0, 30]]
+    assert not catalogue.answers(asked, 1).verdicts.any()
 
 
 @given(SEEDS, st.integers(1, 9))

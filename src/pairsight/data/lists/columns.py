@@ -182,7 +182,8 @@ def refuse_rivals(table: Table, role: Role, titles: re.Pattern[str]) -> None:
 
     titled = (c for c in _free(table, table.roles) if titles.fullmatch(name_key(table.title(c))))
     if rivals := [*filter(is_rival, titled)]:
-        raise _unclear(table, [role], [*rivals, own], ordered=True)
+        finest = sorted([*rivals, own], key=lambda column: -len(table.distinct(column)[1]))
+        raise _unclear(table, [role], finest, ordered=True)
 
 
 def _holds_yes_no(table: Table, column: int) -> bool:

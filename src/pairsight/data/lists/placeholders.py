@@ -4,17 +4,17 @@ import re
 
 _UNNAMED = (
     r"new[-_ ]?(?:whale|individual|identity|id|animal|person|turtle|photo|image|picture)s?"
-    r"|(?:un(?:known|k|marked|id|identif(?:ied|iable)|named|label+ed|assigned|matched|sorted|classified"
+    r"|(?:un(?:known|k|id|identif(?:ied|iable)|named|label+ed|assigned|matched|sorted|classified"
     r"|categori[sz]ed|certain|sure|processed)|(?:no|not)[-_ ]?(?:yet[-_ ])?(?:id|identified"
     r"|id'?e?d|identifiable|match|sorted|known|animal)|(?:to[-_ ]?(?:be[-_ ])?|needs?[-_ ])"
     r"(?:sort|do|id|identif|check|review|match|label|process)(?:y|ied|l?ed|'d|ing)?"
     r"|inbox|incoming|pending|trash|deleted|rejects|rejected|thumbnails|thumbs|duplicates"
-    r"|blurry|blurred|(?:bad|poor|low)[-_ ]quality|(?:new|untitled) folder)s?"
+    r"|(?:bad|poor|low)[-_ ]quality|(?:new|untitled) folder)s?"
     r"(?:[-_ (]+(?:[^\W\d_]{3,}|(?:19|20)\d\d)\)?)*"
 )
 _PLACEHOLDER_FOLDER = re.compile(rf"[-_!#@( ]*(?:\d\d?[-_. ]+)?(?:{_UNNAMED})[-_!) ]*", re.I)
 _PLACEHOLDER = re.compile(
-    r"n/a|n\.a\.?|tbd|-+|_{2,}|none|null|(?-i:nan|NaN)|empty|blanks?"
+    r"n/a|n\.a\.?|tbd|-+|_{2,}|none|null|(?-i:nan|NaN)|empty|blanks|blurry|unmarked"
     r"|_*(?:new|misc|miscellaneous|others?)",
     re.I,
 )

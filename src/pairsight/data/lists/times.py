@@ -72,7 +72,7 @@ def clock(texts: pd.Series, cautions: list[str]) -> pd.Series:
 
 def joined_date(year: str, month: str, day: str) -> str:
     parts = [part.removesuffix(".0").zfill(2) for part in (year, month, day) if part]
-    return "20" * (len(year) <= 2) + "-".join(parts) if len(parts) == len(DATE_PARTS) else ""
+    return "20" * (len(year) <= 2) + "-".join(parts) if year and month else year
 
 
 def joined_time(stamp: str, date: str, time: str) -> str:

@@ -65,7 +65,7 @@ def identify(
     odd = odd_ones(model, scorer.embeddings[photos.rows]) & ~fair.learnt[photos.rows]
     known, relative = photos.known(fair, odd | (copies >= 0)), HAS_EMBEDDING in model.runner.traits
     catalogue = Catalogue(scorer, known, predictor.calibration, rates, relative, fair.scorer)
-    problems, warnings = photos.problems(copies, odd, catalogue.trials.twins)
+    problems, warnings = photos.problems(copies, odd, catalogue.trials)
     if not (holds := catalogue.holds(rates.false_match)):
         warnings.append(
             f"Neither the catalogue nor the model's validation has enough individuals to promise "

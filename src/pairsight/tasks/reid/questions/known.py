@@ -9,7 +9,7 @@ from pairsight.inference.records import Record
 from pairsight.tasks.reid.data import visits
 from pairsight.tasks.reid.learnt import Fair
 from pairsight.tasks.reid.questions.collection import Collection
-from pairsight.tasks.reid.retrieval.trials import Known
+from pairsight.tasks.reid.retrieval.trials import Known, Trials
 
 MOST_COMPARED = 20_000
 """In a larger catalogue, only equal pixels count as one picture."""
@@ -51,13 +51,14 @@ class Photos:
         other = np.where(self.identities[first] != self.identities, first, last)
         return np.where(self.identities[other] != self.identities, other, -1)
 
+    def _kept(self, unfit: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(~unfit | (np.bincount(self.identities, ~unfit)[self.identities] == 0))
+
     def known(self, fair: Fair, unfit: np.ndarray) -> Known:
         """Without the `unfit` rows, but for an individual that has no others."""
-        spared = np.bincount(self.identities, ~unfit)[self.identities] == 0
         columns = self.rows, self.identities, self._visits(), fair.learnt[self.rows]
-        return Known(
-            *(values[~unfit | spared] for values in (*columns, fair.judged[self.rows], unfit))
-        )
+        kept = self._kept(unfit)
+        return Known(*(values[kept] for values in (*columns, fair.judged[self.rows], unfit)))
 
     def _entry(self, kind: str, *rows: int | np.integer) -> Record:
         return {
@@ -67,14 +68,15 @@ class Photos:
         }
 
     def problems(
-        self, copies: np.ndarray, odd: np.ndarray, twins: list[tuple[int, int]]
+        self, copies: np.ndarray, odd: np.ndarray, trials: Trials
     ) -> tuple[list[Record], list[str]]:
         """As records, and as warnings."""
         pairs = dict.fromkeys(tuple(sorted((n, copies[n]))) for n in np.flatnonzero(copies >= 0))
-        firsts = np.unique(self.identities, return_index=True)[1]
+        kept = self._kept(odd | (copies >= 0))
         found = [self._entry("copy", *pair) for pair in pairs]
         found += [self._entry("odd", row) for row in np.flatnonzero(odd)]
-        found += [self._entry("two names", firsts[a], firsts[b]) for a, b in twins]
+        for kind, places in {"misfiled": trials.misfiled, "two names": trials.twins}.items():
+            found += [self._entry(kind, kept[a], kept[b]) for a, b in places]
         texts = {
             "copy": (
                 "images",
@@ -84,7 +86,14 @@ class Photos:
                 "images",
                 "These catalogue photos are unlike the others, and give no name: {}.",
             ),
-            "two names": ("identities", "These may each be one individual under two names: {}."),
+            "misfiled": (
+                "images",
+                "The first of each seems to show the second's individual, and gives no name: {}.",
+            ),
+            "two names": (
+                "identities",
+                "These may each be one individual under two names, or have a misfiled photo: {}.",
+            ),
         }
         warnings = [
             text.format(some(own))

@@ -57,7 +57,8 @@ def _identities(
         )
     places, rows = listed.places[:, 0], listed.rows["row"].tolist()
     same = (predictor.calibration["threshold"] + fair.scorer.perfect()) / 2
-    found = suspects.find_suspects(fair.scorer, places, identities, same, ~fair.judged[places])
+    given = ~fair.judged[places], signatures(listed.pictures())[places]
+    found = suspects.find_suspects(fair.scorer, places, identities, same, *given)
     members = pd.Series(identities).groupby(identities).indices
 
     def examples(identity: int, beside: int | None = None) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pairsight.core.runner import Arrays, Runner
 from pairsight.files import Json
-from pairsight.tasks.reid.encoding import HAS_EMBEDDING, RESCORES, WEIGHTED
+from pairsight.tasks.reid.encoding import HAS_EMBEDDING, RESCORES, SHOWS_UNTRAINED, WEIGHTED
 
 
 class ExportedPairRunner:
@@ -20,6 +20,7 @@ class ExportedPairRunner:
         told = {HAS_EMBEDDING: "embedding" in read, RESCORES: read != ["embedding"]}
         told[WEIGHTED] = self.weight is not None
         self.traits = runner.traits or frozenset(filter(told.get, told))
+        self.traits -= {SHOWS_UNTRAINED} if alone else set()
 
     def run(self, function: str, *inputs: np.ndarray | Arrays, size: int = 0) -> Arrays:
         if function == "embed":

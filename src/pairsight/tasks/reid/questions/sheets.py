@@ -16,6 +16,7 @@ MARKS = "Dots of one colour mark a place that matched; point at a photo to hide 
 PROBLEMS = {
     "copy": "One picture, two names",
     "odd": "Unlike the other photos",
+    "misfiled": "Perhaps under the wrong name",
     "two names": "Perhaps one individual",
 }
 

@@ -75,6 +75,7 @@ class Catalogue:
         # Among all the pairs of these individuals, two strangers seldom come closer.
         seldom = self.reference.stranger_limit(self.sizes, min(0.2, 0.4 / len(self.sizes)))
         self.trials = Trials(fair or scorer, known, calibration, seldom)
+        self.misfiled = known.rows[[place for place, _ in self.trials.misfiled]]
         self.rivals = rivals(self.reference, self.trials)
         self.limit, self.floor = self._for_strangers(rates.false_match)
         self.miss_threshold = self._for_known(rates.miss)
@@ -156,7 +157,8 @@ class Catalogue:
         found = self.scorer.best_matches(queries, known.rows, count, hidden)
         found, speakers = together(*found, known.identities, sizes)
         leaders = Leaders.of(*found, known.identities)
-        best, unfit = leaders.scores[:, 0], known.unfit[leaders.places]
+        best = leaders.scores[:, 0]
+        unfit = (known.unfit | np.isin(known.rows, self.misfiled))[leaders.places]
         needed = self.thresholds(runners_up(leaders, found[1]))
         needed = np.where(unfit[:, 0], np.maximum(best, self.perfect) + 1e-3, needed)
         verdicts = self._verdicts(best, needed)

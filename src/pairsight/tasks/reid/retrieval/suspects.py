@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pairsight.data.pictures import find
+from pairsight.tasks.reid.data.identities import components
 from pairsight.tasks.reid.retrieval.levels import Levels
 from pairsight.tasks.reid.retrieval.scorer import Scorer
 from pairsight.tasks.reid.retrieval.spread import robust_deviation
@@ -65,18 +67,42 @@ def _upper_spread(scores: np.ndarray) -> float:
     return float(np.quantile(scores, 0.85) - np.median(scores) + 1e-6)
 
 
+def _originals(signatures: np.ndarray, identities: np.ndarray) -> np.ndarray:
+    """For each image, the first of its identity that is the same picture."""
+    found = np.arange(len(identities))
+    for own in pd.Series(found).groupby(identities).indices.values():
+        if len(own) > 1:
+            others = find(signatures[own], signatures[own], np.arange(len(own)))
+            edges = np.column_stack([np.arange(len(own)), others])[others >= 0]
+            sets = components(len(own), edges)
+            found[own] = own[np.unique(sets, return_index=True)[1][sets]]
+    return found
+
+
 def find_suspects(
     scorer: Scorer,
     rows: np.ndarray,
     identities: np.ndarray,
     same: float,
     learnt: np.ndarray | None = None,
+    signatures: np.ndarray | None = None,
 ) -> Suspects:
     """`same` is the usual score within an identity, and is read only if none has two images.
 
     The images that the scorer has `learnt` from all fit their labels better, and are moved to the
-    level of the others.
+    level of the others. With their `signatures`, no copy vouches for its original's label.
     """
+    originals = np.arange(len(rows)) if signatures is None else _originals(signatures, identities)
+    firsts, places = np.unique(originals, return_inverse=True)
+    learnt = None if learnt is None else learnt[firsts]
+    once = _among_distinct(scorer, rows[firsts], identities[firsts], same, learnt)
+    parts = once.score[places], once.likely, once.suggested[places]
+    return Suspects(*parts, firsts[once.neighbours[places]], once.merges)
+
+
+def _among_distinct(
+    scorer: Scorer, rows: np.ndarray, identities: np.ndarray, same: float, learnt: np.ndarray | None
+) -> Suspects:
     near, scores = scorer.best_matches(rows, rows, NEIGHBOURS, (rows, rows))
     size = int(identities.max()) + 1
     levels, sizes = _levels(near, scores, identities, size)

@@ -11,8 +11,11 @@ from pairsight.tasks.reid.retrieval.probability import evidence
 from pairsight.tasks.reid.retrieval.scorer import SHORTLIST, Scorer
 from pairsight.tasks.reid.retrieval.spread import robust_deviation
 
-OUTLYING, MOST_TWINS = 3, 0.05
-"""In robust standard deviations; and as a share of the individuals."""
+OUTLYING, MOST_TWINS, MOST_MISFILED = 3, 0.05, 0.1
+"""In robust standard deviations; as a share of the individuals; and of the photos."""
+
+Pairs = list[tuple[int, int]]
+"""Of places among the known photos."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,12 @@ class Strangers(NamedTuple):
     best: np.ndarray
     second: np.ndarray
     closest: np.ndarray
-    """The individual that scores `best`."""
+    """The place of the photo that scores `best`."""
     evidence: np.ndarray
     """For all the known individuals together."""
+
+    def where(self, chosen: np.ndarray) -> "Strangers":
+        return Strangers(*(values[chosen] for values in self))
 
 
 class Trials:
@@ -90,66 +96,101 @@ class Trials:
         self.tried = np.sort(np.random.default_rng(0).permutation(able)[: scorer.most_trials])
         self.count = max(SHORTLIST, 2 * int(np.median(self.sizes) + 1))
 
-    def _as_strangers(self, tried: np.ndarray, labels: np.ndarray) -> Strangers:
-        known, fit = self.known, ~self.known.unfit
-        hidden = labels[tried], labels[fit]
+    def _as_strangers(self, tried: np.ndarray, labels: np.ndarray, fit: np.ndarray) -> Strangers:
+        """Among the photos at the places `fit`, but for those with their own label."""
+        known, hidden = self.known, (labels[tried], labels[fit])
         found = self.scorer.best_matches(known.rows[tried], known.rows[fit], self.count, hidden)
         leaders = Leaders.of(*found, known.identities[fit])
-        closest = known.identities[fit][leaders.places]
-        logs = evidence(leaders.scores, self.calibration, self.sizes[closest])
+        closest = fit[leaders.places]
+        logs = evidence(leaders.scores, self.calibration, self.sizes[known.identities[closest]])
         parts = tried, known.identities[tried], leaders.scores[:, 0], runners_up(leaders, found[1])
         every = Strangers(*parts, closest[:, 0], np.logaddexp.reduce(logs, axis=1))
-        return Strangers(*(values[np.isfinite(every.best)] for values in every))
+        return every.where(np.isfinite(every.best))
 
-    @cached_property
-    def _plain(self) -> Strangers | None:
-        enough = len(self.tried) and len({*self.known.identities[~self.known.unfit]}) > 1
-        return self._as_strangers(self.tried, self.known.identities) if enough else None
+    def _again(
+        self, trials: Strangers, again: np.ndarray, labels: np.ndarray, misfiled: Pairs
+    ) -> Strangers:
+        """Without the `misfiled` photos, and with the trials that `again` marks made anew."""
+        fit = np.setdiff1d(np.flatnonzero(~self.known.unfit), [place for place, _ in misfiled])
+        kept = np.isin(trials.places, fit)
+        anew = self._as_strangers(trials.places[again & kept], labels, fit)
+        return Strangers(*map(np.append, trials.where(~again & kept), anew))
 
-    @cached_property
-    def twins(self) -> list[tuple[int, int]]:
-        """Two names whose photos reach `twin_score`, and are far closer than any others."""
-        if (trials := self._plain) is None or len({*trials.individuals}) < 5:
-            return []
+    def _too_close(self, trials: Strangers) -> Strangers:
+        """Those that reach `twin_score`, and are far closer than the others. The closest first."""
         gaps = np.log(np.maximum(self.scorer.perfect() - trials.best, 1e-4))
         limit = np.median(gaps) - OUTLYING * robust_deviation(gaps)
-        close = np.flatnonzero((gaps < limit) & (trials.best >= self.twin_score))
-        pairs = np.sort([trials.individuals, trials.closest], axis=0).T[
-            close[np.argsort(gaps[close])]
-        ]
-        found = list(dict.fromkeys(map(tuple, pairs.tolist())))
-        return found[: 2 + int(MOST_TWINS * len(self.sizes))]
+        close = (gaps < limit) & (trials.best >= self.twin_score) & (len({*trials.individuals}) > 4)
+        return trials.where(np.flatnonzero(close)[np.argsort(gaps[close])])
+
+    def _best_own(self, places: np.ndarray) -> np.ndarray:
+        """Each photo's best score with its individual's other visits, or minus infinity."""
+        known, rng, pairs = self.known, np.random.default_rng(0), [np.empty((2, 0), int)]
+        order = np.argsort(known.identities, kind="stable")
+        groups = np.split(order, np.cumsum(self.sizes)[:-1])
+        for number, place in enumerate(places):
+            own = groups[known.identities[place]]
+            own = own[(known.visits[own] != known.visits[place]) & ~known.unfit[own]]
+            own = rng.permutation(own)[:16]
+            pairs.append(np.stack([np.full(len(own), number), own]))
+        (a, b), best = np.hstack(pairs), np.full(len(places), -np.inf)
+        np.maximum.at(best, a, self.scorer.scores(known.rows[places[a]], known.rows[b]))
+        return best
+
+    @cached_property
+    def _filed(self) -> tuple[Strangers | None, Pairs]:
+        """Misfiled photos widen the spread that they are judged by, so they go in rounds."""
+        identities, fit, found = self.known.identities, np.flatnonzero(~self.known.unfit), Pairs()
+        if not len(self.tried) or len({*identities[fit]}) < 2:
+            return None, found
+        trials = self._as_strangers(self.tried, identities, fit)
+        while len((close := self._too_close(trials)).places):
+            own = self._best_own(close.places)
+            alien = close.where(np.isfinite(own) & (own < np.median(trials.best)))
+            alien = alien.where(
+                np.arange(len(alien.places)) + len(found) < MOST_MISFILED * len(fit)
+            )
+            if not len(alien.places):
+                break
+            found += zip(alien.places.tolist(), alien.closest.tolist(), strict=True)
+            again = np.isin(trials.closest, alien.places)
+            again |= np.isin(trials.individuals, identities[alien.closest])
+            trials = self._again(trials, again, identities, found)
+        return trials, found
+
+    @property
+    def misfiled(self) -> Pairs:
+        """A photo that is a stranger to its own individual, and another's that is very like it."""
+        return self._filed[1]
+
+    @cached_property
+    def twins(self) -> Pairs:
+        """For two names that may be one individual, their closest photos."""
+        if (trials := self._filed[0]) is None:
+            return []
+        close, found = self._too_close(trials), dict[frozenset[int], tuple[int, int]]()
+        for pair in np.sort([close.places, close.closest], axis=0).T.tolist():
+            found.setdefault(frozenset(self.known.identities[pair]), (pair[0], pair[1]))
+        return list(found.values())[: 2 + int(MOST_TWINS * len(self.sizes))]
 
     @cached_property
     def strangers(self) -> Strangers | None:
         """Each individual is left out in turn, with any twin. None if no other would be left."""
-        if not self.twins or (plain := self._plain) is None:
-            return self._plain
-        labels = np.arange(len(self.sizes))
-        for a, b in self.twins:
+        if (trials := self._filed[0]) is None or not self.twins:
+            return trials
+        identities, labels = self.known.identities, np.arange(len(self.sizes))
+        for a, b in (twins := identities[np.array(self.twins)]):
             labels[labels == labels[b]] = labels[a]
-        again = self.tried[np.isin(self.known.identities[self.tried], self.twins)]
-        rest, anew = (
-            ~np.isin(plain.individuals, self.twins),
-            self._as_strangers(again, labels[self.known.identities]),
-        )
-        return Strangers(*(np.append(old[rest], new) for old, new in zip(plain, anew, strict=True)))
+        again = np.isin(trials.individuals, twins)
+        return self._again(trials, again, labels[identities], self.misfiled)
 
     @cached_property
     def sightings(self) -> tuple[np.ndarray, np.ndarray]:
         """The best scores of photos whose individual has other visits, and those individuals."""
-        known, rng, pairs = self.known, np.random.default_rng(0), [np.empty((2, 0), int)]
-        order = np.argsort(known.identities, kind="stable")
-        groups = np.split(order, np.cumsum(self.sizes)[:-1])
-        for place in self.tried:
-            own = groups[known.identities[place]]
-            own = own[(known.visits[own] != known.visits[place]) & ~known.unfit[own]]
-            own = rng.permutation(own)[:16]
-            pairs.append(np.stack([np.full(len(own), place), own]))
-        a, b = np.hstack(pairs)
-        best = np.full(len(known.rows), -np.inf)
-        np.maximum.at(best, a, self.scorer.scores(known.rows[a], known.rows[b]))
+        best = np.full(len(self.known.rows), -np.inf)
+        tried = np.setdiff1d(self.tried, [place for place, _ in self.misfiled])
+        best[tried] = self._best_own(tried)
         found = np.isfinite(best)
         if trials := self.strangers:
             best[trials.places] = np.maximum(best[trials.places], trials.best)
-        return best[found], known.identities[found]
+        return best[found], self.known.identities[found]
