@@ -11,31 +11,34 @@ datasets:
 
 runs:
   # Each preset freezes its backbone and starts by comparing. These keys shrink and sharpen it.
-  DCSL_inception_v4: &shrunk
+  DCSL: &shrunk
     dataset: cuhk03
-    model: DCSL_inception_v4
+    model: DCSL
     endpoint: Mixed_6a  # later layers know more of objects, and less of colours
+    image_size: [160, 80]
     width: 64
+    augment: {flip: true}  # a pair list has no cameras, across which to show that this is harmless
     losses: {pair: 1, match: 0.5}
     optimizer: muon
     learning_rate: 0.02
     schedule: {name: polynomial, warmup: 0.05}
     weight_decay: 0.01
-    steps: 2500
+    steps: 1200
     evaluation: {protocol: single_shot}
 
-  DCSL:
+  # Its last two blocks learn too.
+  DCSL_inception_v4:
     <<: *shrunk
-    model: DCSL
-    image_size: [160, 80]
-    steps: 1200
+    model: DCSL_inception_v4
+    freeze: [backbone/Conv2d_*, backbone/Mixed_3a, backbone/Mixed_4a, "backbone/Mixed_5[a-d]"]
+    losses: {pair: 1, match: 0.5, circle: 0.125}
+    steps: 1500
+    validate_every: 300
 
   attention:
     <<: *shrunk
     model: MultiHeadAttentionBaseModel_set_share_softmax
     backbone: inception_v3
-    image_size: [160, 80]
     matcher: {heads: 2}  # 32 channels a head, as at full size
-    steps: 1200
 
 results_dir: results-cuhk03-inception
