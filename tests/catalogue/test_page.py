@@ -141,7 +141,7 @@ def test_boxes_are_corrected_drawn_and_separated(store, visit, tmp_path):
         assert store.row("boxes", box)["corners"] == "[4, 8, 16, 24]"
         undoes(page, store, before)
     rows = [(path, "s") for path, *_ in reid.write_people(tmp_path / "burst", 2, 1, seed=4)]
-    listed = reid.write_list(tmp_path / "burst/list.csv", "path,sighting", rows)
+    listed = reid.write_list(tmp_path / "burst/list.csv", "path,tracklet", rows)
     pairsight("catalogue", "add", "lions", listed)
     page, before = visit(store, f"review/{sighting_of(store, 'burst/p00/0')}"), contents(store)
     page.keyboard.press("f"), page.keyboard.press("o")

@@ -19,6 +19,7 @@ from support.hub import need_weights
 import pairsight
 from pairsight.core.model_folder import ModelFolder
 from pairsight.inference.runners import add_graphs
+from pairsight.signals import handling
 from pairsight.tasks.reid.questions import index
 
 pytestmark = pytest.mark.slow
@@ -256,7 +257,8 @@ def test_a_signal_keeps_what_was_encoded(easy, gallery, monkeypatch, number):
         yield from stream(self, method, load, items[:5])
         signal.raise_signal(number)
 
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+    as_in_a_terminal = handling([number], signal.SIG_DFL)  # and not as under nohup
+    with as_in_a_terminal, monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(type(model.model), "stream", interrupted)
         own_match(model, easy[1][9][0], gallery)
     assert model.search(easy[1][9][0], gallery)["newly_encoded"] == 3

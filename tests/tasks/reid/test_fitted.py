@@ -21,6 +21,12 @@ SMALL = {"model": "fitted", "backbone": "small", "endpoint": "stage3", "image_si
 FIXED = {"stages": ["stage2", "stage3"], "stripes": 2, "shrinkage": 0.3, "width": 8}
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    """Some tests count the images that are read."""
+    monkeypatch.setenv("PAIRSIGHT_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture(scope="module")
 def people(tmp_path_factory):
     folder = tmp_path_factory.mktemp("people")
