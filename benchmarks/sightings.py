@@ -75,9 +75,9 @@ def accuracy(options: argparse.Namespace, work: Path) -> Iterator[Figure]:
     rows = rows[~rows["path"].isin(pd.read_csv(options.gallery)["path"])].reset_index()
     rows["path"] = [str(options.visits.resolve().parent / path) for path in rows["path"]]
     truth = rows["identity"].to_numpy()
-    rows["sighting"] = rows.groupby(["identity", "encounter"]).ngroup()
+    rows["tracklet"] = rows.groupby(["identity", "encounter"]).ngroup()
     alone = _firsts(options, rows[["path"]], work / "frames.csv") == truth
-    together = _firsts(options, rows[["path", "sighting"]], work / "clips.csv") == truth
+    together = _firsts(options, rows[["path", "tracklet"]], work / "clips.csv") == truth
     yield Figure("Rank-1 by clip", 100 * together.mean(), "%", 100 * alone.mean(), "by frame")
     gains = bootstrap.interval(bootstrap.mean_draws(100.0 * together - 100.0 * alone, truth))
     for end, gain in zip(("Lower", "Upper"), gains, strict=True):
