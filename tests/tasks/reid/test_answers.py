@@ -187,6 +187,30 @@ def test_strictness_moves_the_count_of_groups():
     assert loose < usual < strict
 
 
+def test_of_two_equal_misfits_the_one_among_close_fellows_is_the_likelier_suspect():
+    # Images 0 and 4 score alike with their own and with identity 2. Only 0's fellows agree well.
+    identities, cosines = np.repeat([0, 1, 2], 4), np.full((12, 12), 0.1)
+    cosines[:4, :4], cosines[4:8, 4:8], cosines[8:, 8:] = 0.8, 0.3, 0.6
+    for image in 0, 4:
+        for others, cosine in (slice(image, image + 4), 0.2), (slice(8, 12), 0.35):
+            cosines[image, others] = cosines[others, image] = cosine
+    np.fill_diagonal(cosines, 1)
+    scorer = Scorer(np.linalg.cholesky(cosines).astype(np.float32))
+    found = suspects.find_suspects(scorer, np.arange(12), identities, 0.7)
+    assert np.argsort(-found.score)[:2].tolist() == [0, 4]
+    assert found.score[0] > found.score[4] + 0.3 and found.suggested[[0, 4]].tolist() == [2, 2]
+
+
+def test_two_photos_of_a_burst_that_were_misfiled_together_are_both_found():
+    vectors, truth = simulated([6] * 60)
+    firsts, labels = np.arange(12, 300, 36), truth.copy()
+    vectors[firsts + 1] = unit(vectors[firsts] + 0.3 * vectors[firsts + 1])
+    changed = np.append(firsts, firsts + 1)
+    labels[changed] = truth[changed] + 3
+    found = suspects.find_suspects(Scorer(vectors), np.arange(len(truth)), labels, 0.7)
+    assert set(np.argsort(-found.score)[: len(changed)]) == set(changed)
+
+
 def test_wrong_labels_and_split_names_are_found_and_clean_ones_left_alone():
     vectors, truth = simulated([6] * 60)
     rows, labels = np.arange(len(truth)), truth.copy()

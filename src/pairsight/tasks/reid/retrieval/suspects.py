@@ -13,7 +13,9 @@ from pairsight.tasks.reid.retrieval.spread import robust_deviation
 
 BEST_FEW = 2
 NEIGHBOURS, FEW = 100, 10
-LEAST_LIKELY, DEVIATIONS = 0.5, 3
+LEAST_LIKELY, DEVIATIONS = 0.5, 3.5
+BY_FELLOWS = 1 / 3
+"""A poor match with its own says less of an image whose fellows match each other poorly too."""
 ALIKE = 0.25
 """How far under the usual level within an identity two may be, as a share of the usual lead."""
 
@@ -63,6 +65,18 @@ def _merges(
     return sorted(found, key=lambda merge: -merge[2])
 
 
+def _fellows(own: np.ndarray, identities: np.ndarray) -> np.ndarray:
+    """For each image, the mean of `own` over the others of its identity, or 0 if it has none."""
+    sums, sizes = (np.bincount(identities, weights)[identities] for weights in (own, None))
+    return np.asarray((sums - own) / (sizes - 1).clip(1))
+
+
+def _contrast(best: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Usually 1. A poor picture's scores all lie close together, so a small lead says more."""
+    reach = best - floor + 1e-6
+    return np.asarray((1 + reach / np.median(reach)) / 2)
+
+
 def _upper_spread(scores: np.ndarray) -> float:
     return float(np.quantile(scores, 0.85) - np.median(scores) + 1e-6)
 
@@ -110,8 +124,10 @@ def _among_distinct(
     suggested, other = levels.best(identities)
     high = float(np.median(own[paired])) if paired.any() else same
     low = min(float(np.median(other)), high - 0.5 * float(np.std(other)) - 1e-6)
+    contrast = _contrast(np.maximum(own, other), levels.floor)
     own[~paired] = high
-    score = np.where(suggested >= 0, (other - own) / (high - low), -np.inf)
+    lead = other - own + BY_FELLOWS * _fellows(own - high, identities)
+    score = np.where(suggested >= 0, lead / contrast / (high - low), -np.inf)
     if (
         learnt is not None
         and min(map(len, both := [score[k & (suggested >= 0)] for k in (learnt, ~learnt)])) >= FEW
