@@ -17,6 +17,7 @@ from support.commands import refusal
 from support.hub import need_weights
 
 import pairsight
+from benchmarks.naming import Pool
 from pairsight.core.model_folder import ModelFolder
 from pairsight.inference.runners import add_graphs
 from pairsight.signals import handling
@@ -304,3 +305,20 @@ def test_an_export_of_a_fit_is_evaluated_as_the_fit_is(easy):
         model.evaluate(listed(easy[1])) for model in (easy[0], pairsight.load("exported"))
     )
     assert theirs["mAP"] == pytest.approx(ours["mAP"], abs=1e-3)
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+def test_the_benchmarks_catalogues_are_answered_as_identify_answers_them(world, learnt):
+    model, _, own, others = world
+    rows = sorted(own + [(path, f"other {who}", visit) for path, who, visit in others])
+    pool = Pool(model.folder, listed(rows, "all.csv"))
+    stored, later, strangers = pool.draw(20, True, learnt, np.random.default_rng(0))
+    known, again, unknown = ([rows[n] for n in part] for part in (stored, later, strangers))
+    names = {who for _, who, _ in known}
+    assert len(names) == 20 and {who for _, who, _ in again} <= names
+    assert not names & {who for _, who, _ in unknown} and not {*known} & {*again}
+    assert (pool.photos.learnt[stored] == learnt).all() and not pool.photos.learnt[later].any()
+    answer = model.identify([row[0] for row in again + unknown], listed(known))
+    parts = answer["results"][: len(again)], answer["results"][len(again) :]
+    expected = [list(own.values()) for own in (*map(shares, parts), answer["expected"])]
+    np.testing.assert_allclose(pool.tried(stored, later, strangers), expected, atol=0.03)
