@@ -187,18 +187,30 @@ def test_strictness_moves_the_count_of_groups():
     assert loose < usual < strict
 
 
-def test_of_two_equal_misfits_the_one_among_close_fellows_is_the_likelier_suspect():
-    # Images 0 and 4 score alike with their own and with identity 2. Only 0's fellows agree well.
+def two_misfits(first, second):
+    """Images 0 and 4. For each: the cosine among its fellows, with them, and with identity 2."""
     identities, cosines = np.repeat([0, 1, 2], 4), np.full((12, 12), 0.1)
-    cosines[:4, :4], cosines[4:8, 4:8], cosines[8:, 8:] = 0.8, 0.3, 0.6
-    for image in 0, 4:
-        for others, cosine in (slice(image, image + 4), 0.2), (slice(8, 12), 0.35):
+    cosines[8:, 8:] = 0.6
+    for image, (among, own, other) in {0: first, 4: second}.items():
+        fellows = slice(image, image + 4)
+        cosines[fellows, fellows] = among
+        for others, cosine in (fellows, own), (slice(8, 12), other):
             cosines[image, others] = cosines[others, image] = cosine
     np.fill_diagonal(cosines, 1)
     scorer = Scorer(np.linalg.cholesky(cosines).astype(np.float32))
-    found = suspects.find_suspects(scorer, np.arange(12), identities, 0.7)
+    return suspects.find_suspects(scorer, np.arange(12), identities, 0.7)
+
+
+def test_of_two_equal_misfits_the_one_among_close_fellows_is_the_likelier_suspect():
+    found = two_misfits((0.8, 0.2, 0.35), (0.3, 0.2, 0.35))
     assert np.argsort(-found.score)[:2].tolist() == [0, 4]
     assert found.score[0] > found.score[4] + 0.3 and found.suggested[[0, 4]].tolist() == [2, 2]
+
+
+def test_the_same_lead_says_more_of_a_picture_whose_scores_lie_close_together():
+    found = two_misfits((0.6, 0.12, 0.27), (0.6, 0.35, 0.5))
+    # Their best scores are 0.17 and 0.4 above their last, where 0.5 is usual.
+    assert found.score[0] / found.score[4] == pytest.approx(0.9 / 0.67, rel=1e-3)
 
 
 def test_two_photos_of_a_burst_that_were_misfiled_together_are_both_found():
